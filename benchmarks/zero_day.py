@@ -12,10 +12,44 @@ from benchmarks import streams
 from benchmarks.fingerprinting import heading, line
 from novelstream import Detector
 from novelstream.applications.syscalls import call_settings
-from novelstream.applications.traffic import Bind, read_traces
+from novelstream.applications.traffic import Bind, FlowReader, read_packets, read_traces
 from novelstream.evaluation import Scenario, make_scenario, measure, replay
+from novelstream.io.readers import read_table
+from novelstream.verdicts import NovelClass
 
 ADFA_TRAINING = 833
+CLEAN_PACKETS = 4600  # at the start of the capture with the fake command
+
+
+def alerts_of(detector: Detector, table: pl.DataFrame) -> list[NovelClass]:
+    return [event for event in detector.process(table).events if event.kind == "novel_class"]
+
+
+def modbus(data: Path) -> None:
+    """A flow is an attack's if one of its packets is, and an alert is if most of its flows are."""
+    clean = data / "attacks" / "modbus_send_a_fake_command.pcap"
+    end = read_packets(clean)["time"].dt.cast_time_unit("us")[CLEAN_PACKETS]
+    baseline = FlowReader(clean).take().filter(pl.col("start") < end)
+    heading("Modbus capture", "Flows", "Of attacks", "Alerts on those", "On benign flows")
+    for path in sorted(clean.parent.glob("modbus_*.pcap")):
+        flows, labels = FlowReader(path).take(), pl.read_csv(path.with_suffix(".labels.csv"))
+        packets = read_packets(path).filter(labels["attack"] == 1)
+        ends = set(packets["source", "source_port", "destination", "destination_port"].rows())
+        keys = flows["client", "client_port", "server", "server_port"].rows()
+        is_attack = np.array([key in ends or (*key[2:], *key[:2]) in ends for key in keys])
+        alerts = alerts_of(Detector().fit(baseline), flows)
+        true = sum(is_attack[alert.rows].mean() > 0.5 for alert in alerts)
+        line(f"`{path.stem}`", f"{len(flows):,}", is_attack.sum(), true, len(alerts) - true)
+
+
+def zeek(data: Path) -> None:
+    table = read_table(data / "attacks" / "zeek_dns.log")
+    heading("Zeek's `dns.log`", "Alerts", "Groups that are questions")
+    for seed in range(3):
+        detector = Detector(seed=seed).fit(table[:1000])
+        alerts = alerts_of(detector, table[1000:])
+        asked = sum(question.group >= 0 for question in detector.questions)
+        line(f"Seed {seed}", len(alerts), asked - len(detector.groups))
 
 
 def stide(normal: list[str], traces: list[str], length: int = 6) -> list[float]:
@@ -127,6 +161,6 @@ def published(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"adfa": adfa, "cicids": cicids, "nsl_kdd": nsl_kdd, "published": published}
+    parts = {each.__name__: each for each in (modbus, zeek, adfa, cicids, nsl_kdd, published)}
     for part in sys.argv[2:] or parts:
         parts[part](Path(sys.argv[1]))

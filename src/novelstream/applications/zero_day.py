@@ -1,18 +1,18 @@
 """Zero-day alerts in an analyst's terms, for a `Detector` fitted on flows or on system calls."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from novelstream.errors import InputError, check_choice
+from novelstream.tables.network import layout_of
 from novelstream.verdicts import Event, Label, NovelClass
 
 if TYPE_CHECKING:
     from novelstream.detector import Detector
 
 SIDES = ("benign", "hostile")
-_WHO = {"client": "clients", "server": "servers", "service": "services"}
-_WHO |= {"program": "programs", "thread": "threads"}
 _COMMONEST = 5
 
 
@@ -42,14 +42,15 @@ def explain(detector: "Detector", event: Event) -> Event:
         return event
     members = [row for row in detector.recall(event.rows) if row] or event.examples
     involved, summary = {}, []
-    for column, plural in _WHO.items():
-        if counts := Counter(str(row[column]) for row in members if row.get(column)):
+    for plural, cells in _who(members).items():
+        if counts := Counter(str(cell) for cell in cells if cell):
             involved[plural] = dict(counts.most_common(_COMMONEST))
             listed = ", ".join(f"{value} ({count})" for value, count in involved[plural].items())
             more = f" and {len(counts) - _COMMONEST:,} more" * (len(counts) > _COMMONEST)
             summary.append(f"{plural}: {listed}{more}")
-    times = [row["start"] for row in members if row.get("start") is not None]
-    if times:
+    clocks = [column.name for column in detector.columns if column.kind == "time"]
+    times = [row[name] for name in clocks for row in members if row.get(name) is not None]
+    if len(times) > 1:
         summary.append(f"from {min(times)} to {max(times)}")
     sides, hint, sentence = _sides(detector, members)
     return ExplainedAlert(
@@ -60,6 +61,14 @@ def explain(detector: "Detector", event: Event) -> Event:
         hint=hint,
         summary=[*summary, sentence],
     )
+
+
+def _who(members: list[dict[str, Any]]) -> dict[str, Sequence[Any]]:
+    columns = {name: [row.get(name) for row in members] for name in members[0]}
+    if layout := layout_of(columns):
+        parts = zip(*layout.contacts(columns), strict=True)
+        return dict(zip(("clients", "servers", "services"), parts, strict=True))
+    return {f"{name}s": columns.get(name, ()) for name in ("program", "thread")}
 
 
 def _sides(

@@ -26,6 +26,7 @@ from novelstream.change.watch import Follower
 from novelstream.errors import InputError, check_choice
 from novelstream.storage.model_file import Model
 from novelstream.tables.columns import KINDS, Column
+from novelstream.tables.network import layout_of
 from novelstream.tables.rows import Rows
 from novelstream.tables.schema import WIDE, Schema
 from novelstream.tables.tables import Table, as_frame, recognise
@@ -151,6 +152,9 @@ class ChangeDetector(Model, tag="change.change-detector"):
     def _infer(self, early: Table) -> Schema:
         """A measurement that has only risen so far is a trend, if its values are not whole."""
         schema = Schema(early, self._kinds)
+        if layout := layout_of([each.name for each in schema.columns]):  # a change of hosts counts
+            self._kinds = dict.fromkeys((layout.client, layout.server), "address") | self._kinds
+            schema = Schema(early, self._kinds)
         trends = [each.name for each in schema.columns if "like a counter" in each.note]
         if trends and self.method == "scan":
             numbers = Schema(early, self._kinds | dict.fromkeys(trends, "number"))

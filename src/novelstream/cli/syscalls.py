@@ -80,7 +80,8 @@ def detect(
     An alert says which programs, when, and the calls that set them apart.
     """
     inputs = _calls_of(logs, follow)
-    zero_day.detect(inputs, model, notify, read_only, "calls", verdicts=output, events=events)
+    files = {"verdicts": output, "events": events}
+    zero_day.detect(inputs, model, notify, read_only, lambda names: "calls" in names, **files)
 
 
 def _calls_of(logs: list[Path], follow: bool = False) -> "Inputs":
@@ -93,7 +94,7 @@ def _calls_of(logs: list[Path], follow: bool = False) -> "Inputs":
         thread = pl.lit(f"{name} ") + pl.col("thread").replace("main", "")
         return rows.with_columns(thread=thread.str.strip_chars_end())
 
-    return Inputs(logs, follow, CallReader, assembles=True, in_folder=in_folder)
+    return Inputs(logs, follow, CallReader, in_folder=in_folder)
 
 
 app.command()(zero_day.mark)

@@ -28,7 +28,9 @@ Capture = Annotated[
 ]
 Captures = Annotated[
     list[Path],
-    Argument(metavar="CAPTURE...", help="Captures, folders or patterns; - is standard input."),
+    Argument(
+        metavar="INPUT...", help="Captures, Zeek logs, folders or patterns; - is standard input."
+    ),
 ]
 Packets = Annotated[
     list[Path],
@@ -68,12 +70,10 @@ def baseline(
     seed: common.Seed = 0,
     force: common.Force = False,
 ) -> None:
-    """Make a model from a capture of normal activity."""
+    """Make a model from a capture or a Zeek log of normal activity."""
     common.refuse_existing(output, force)
 
-    from novelstream.applications.traffic import flow_settings
-
-    settings = flow_settings() | {"false_alarm_rate": false_alarm_rate, "seed": seed}
+    settings = {"columns": {}, "false_alarm_rate": false_alarm_rate, "seed": seed}
     zero_day.baseline("traffic", _flows_of(captures), output, settings)
 
 
@@ -87,19 +87,21 @@ def detect(
     follow: common.Follow = False,
     notify: common.Notify = None,
 ) -> None:
-    """Report new kinds of behaviour in a capture.
+    """Report new kinds of behaviour in a capture or a Zeek log.
 
     An alert says which hosts and ports, when, and what sets the flows apart.
     """
+    from novelstream.tables.network import layout_of
+
     inputs = _flows_of(captures, follow)
-    zero_day.detect(inputs, model, notify, read_only, "bind", verdicts=output, events=events)
+    zero_day.detect(inputs, model, notify, read_only, layout_of, verdicts=output, events=events)
 
 
 def _flows_of(captures: list[Path], follow: bool = False) -> "Inputs":
-    from novelstream.applications.traffic import FlowReader
+    from novelstream.applications.traffic.inputs import TrafficReader, connection_logs
     from novelstream.runtime.files.feed import Inputs
 
-    return Inputs(captures, follow, FlowReader, assembles=True)
+    return Inputs(captures, follow, TrafficReader, chosen=connection_logs)
 
 
 app.command()(zero_day.mark)

@@ -62,10 +62,10 @@ def detect(
     model: Path,
     notify: list[str] | None,
     read_only: bool,
-    column: str,
+    suits: Callable[[list[str]], object],
     **files: Path | None,
 ) -> None:
-    """`column` is one that every model for this kind of input has."""
+    """`suits` tells by a model's columns whether it is for this kind of input."""
     if not model.exists():
         raise InputError(f"{model}: no such model file; make it with baseline")
 
@@ -76,7 +76,7 @@ def detect(
 
     job = Job(inputs, model, notify, read_only, **files)
     with job.started(Detector):
-        if all(each.name != column for each in job.stream.model.columns):
+        if not suits([each.name for each in job.stream.model.columns]):
             raise InputError(f"{model}: is for another kind of input; make one with baseline")
         job.stream.explain = explain
         classify(job)

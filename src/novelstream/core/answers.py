@@ -143,7 +143,7 @@ def name(session: "Session", group: Tracked, label: Label) -> None:
         sample = np.union1d(group.sample, logs.first_rows(group.id)) if logs else group.sample
         rows = session.history.take(sample).rows
         codes = _encode(session, [label] * len(rows))
-        if group.state == "open" and not logs:
+        if group.state == "open" and session.is_of_method(group.id):
             session.method.name(group.id, int(codes[0]))
             session.portray(rows, codes)
         else:  # the method has forgotten it, or never had it
@@ -157,15 +157,16 @@ def dismiss(session: "Session", group: Tracked) -> None:
     with _answering(session, f"dismissing group {group.id}", group.id) as answer:
         if logs := session.templates_of(group.id):
             logs.bursts[group.id].is_named = False
-        answer.reached_method = group.state == "open" and not logs
+        answer.reached_method = group.state == "open" and session.is_of_method(group.id)
         if answer.reached_method:
             session.method.dismiss(group.id)
         _close(session, answer, group)
 
 
 def split(session: "Session", group: Tracked) -> list[int]:
-    if session.templates_of(group.id):
-        raise InputError(f"group {group.id} holds log templates; to part them, teach their lines")
+    if not session.is_of_method(group.id):
+        held, noun = ("log templates", "lines") if session.logs else ("related contacts", "flows")
+        raise InputError(f"group {group.id} holds {held}; to part them, teach their {noun}")
     if group.state != "open" or len(group.sample) < 2:
         raise InputError(f"group {group.id} is too old or too small to split; teach its examples")
     with _answering(session, f"splitting group {group.id}") as answer:

@@ -10,6 +10,7 @@ from novelstream.core.reasons import MOST_REASONS, explain
 from novelstream.neighbours import squared_distances
 from novelstream.tables.rows import Rows
 from novelstream.verdicts import KNOWN, STATUSES, Explanation, Group, Neighbour, NovelClass, Reason
+from novelstream.wording import counted
 
 if TYPE_CHECKING:
     from novelstream.core.session import Session
@@ -26,9 +27,8 @@ def alert(session: "Session", group: Tracked, now: int) -> NovelClass:
     group.shown, group.shown_of = typical(session, group), group.size
     seen = describe(session, group, now)
     told = "; ".join(reason.text for reason in seen.reasons[:_QUOTED])
-    text = (
-        f"New class in group {seen.id}: {seen.size:,} rows, nearest to {seen.nearest_class}; {told}"
-    )
+    size = counted(seen.size, "row")
+    text = f"New class in group {seen.id}: {size}, nearest to {seen.nearest_class}; {told}"
     return NovelClass(
         *("novel_class", int(now), seen.id, seen.rows, seen.examples, seen.example_rows),
         *(seen.nearest_class, seen.columns, seen.reasons, seen.since, " ".join(text.split())),
@@ -42,6 +42,8 @@ def describe(session: "Session", group: Tracked, now: int) -> Group:
         reasons = logs.reasons(group.id, now)[:MOST_REASONS]
     else:
         reasons = _reasons(session, sample.rows, group.nearest_code, now, group.members)
+    if session.flows:
+        reasons = session.flows.reasons(session.schema, group.id, sample.rows, reasons)
     first = session.history.take(np.array([group.first_row])).rows
     return Group(
         id=group.id,

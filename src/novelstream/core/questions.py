@@ -17,6 +17,7 @@ _WHY = {
     "usual": "These rows are new, but known classes have jumped as far. The nearest is {}.",
     "drift": "The class {} seems to have moved to these rows.",
     "side": "These rows began with the class {}, and look like another side of it.",
+    "waiting": "These flows fit no known class, but are few or beside an open alert. Near {}.",
 }
 _UNSURE = 0.7  # a confidence
 
@@ -25,7 +26,7 @@ def questions(session: "Session") -> list[Question]:
     """Alerts first. Then groups and rows together, by what the answer would explain now."""
     groups, labels = list(session.groups.open.values()), session.classes.labels
     rows = np.array(list(session.budget.pending), np.int64)
-    held = [group.id for group in groups if not session.templates_of(group.id)]
+    held = [group.id for group in groups if session.is_of_method(group.id)]
     of_groups, of_rows = session.method.worths(held, rows)
     worths = dict(zip(held, of_groups.tolist(), strict=True))
     ranked = []

@@ -10,6 +10,7 @@ from novelstream.core import describing
 from novelstream.core.answers import BLOCK, Answer
 from novelstream.core.blanks import overrule, process_around
 from novelstream.core.classes import Classes
+from novelstream.core.flows import Flows
 from novelstream.core.groups import SAMPLE, Groups
 from novelstream.core.history import Block, History
 from novelstream.core.logs import Logs
@@ -62,6 +63,7 @@ class Session(Stored, tag="core.session"):
     echoed: list[str | None]
     presence: Presence
     logs: Logs | None = None
+    flows: Flows | None = None
     transient = ("typical",)
     shares = ("encoded", "buckets")
 
@@ -90,6 +92,8 @@ class Session(Stored, tag="core.session"):
             if self.schema.names_of(*MODELLED) == logs[:1]:
                 settings, method = method.settings, NearestForm()
                 method.start(settings, None)
+        elif mines_logs and Flows.layout(self.schema):
+            self.flows = Flows(self.schema, rows)
         self.method = method
         with one_thread():
             method.fit(self.encoder.encode(rows), codes)
@@ -201,8 +205,8 @@ class Session(Stored, tag="core.session"):
 
     def _advance(self, rows: Rows, events: list[Event]) -> Judgement:
         history, first_row = self.history, self.history.count
-        if self.logs:
-            judgement = self.logs.process(self, rows, first_row)
+        if source := self.logs or self.flows:
+            judgement = source.process(self, rows, first_row)
         else:
             judgement = self.judge(rows, first_row)
         history.append(Block(rows, judgement.answers, judgement.scores))
@@ -230,11 +234,16 @@ class Session(Stored, tag="core.session"):
     def abandoned_groups(self) -> list[int]:
         """Those that the registry has as open, and their source no longer does."""
         others = self.groups.open.keys() - self.method.open_groups()
+        others -= set(self.flows.groups if self.flows else ())
         return sorted(others.difference(self.logs.open_groups(self.groups) if self.logs else ()))
 
     def templates_of(self, group: int) -> Logs | None:
         """The source of a group, if it is one of log templates."""
         return self.logs if self.logs and group in self.logs.bursts else None
+
+    def is_of_method(self, group: int) -> bool:
+        """Whether the method found a group, and not the log templates or the flows' contacts."""
+        return not (self.templates_of(group) or (self.flows and group in self.flows.groups))
 
     def close_idle_groups(self) -> None:
         for group in self.abandoned_groups():

@@ -17,6 +17,7 @@ from novelstream.io.stamps import HEAD, STAMP
 from novelstream.io.words import LOG_LINE, MISSING_WORDS
 from novelstream.storage.state import Stored
 from novelstream.tables.masking import MASK, masked
+from novelstream.tables.network import layout_of
 from novelstream.tables.times import are_times, epoch_unit, is_time
 from novelstream.tables.values import to_number
 from novelstream.tables.vectors import are_vectors
@@ -60,6 +61,7 @@ def infer_columns(frame: pl.DataFrame, overrides: Mapping[str, str] | None = Non
             raise InputError(f"there is no column {name!r} to treat as {kind}")
     # A raw log's two columns, as its reader names them, are beyond doubt.
     given = {"time": "time", LOG_LINE: "log"} if LOG_LINE in frame.columns else {}
+    given |= layout.kinds if (layout := layout_of(frame.columns)) else {}
     columns = [
         Column(series.name, overrides[series.name], "as you set it")
         if series.name in overrides

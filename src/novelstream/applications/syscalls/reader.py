@@ -45,6 +45,8 @@ class CallReader(Reader):
     batches in constant memory, or `take()` them all.
     """
 
+    assembles = True
+
     def __init__(
         self, source: str | os.PathLike[str], *, window: int = WINDOW, **reading: Any
     ) -> None:

@@ -13,25 +13,17 @@ from novelstream.applications.traffic.packets import PacketDecoder, addresses
 from novelstream.applications.traffic.shape import cumulative_sizes
 from novelstream.errors import InputError
 from novelstream.io.readers import Reader
+from novelstream.tables.network import CAPTURE, EPHEMERAL
 
-# Who talked is shown in alerts but not modelled: a new host doing the usual is not a new class.
-FLOW_KINDS = {
-    "flow": "id",
-    "start": "time",
-    **dict.fromkeys(("client", "client_port", "server", "server_port", "protocol"), "context"),
-    "service": "category",
-    "bind": "sequence",
-}
 FLOW_BIND = Bind(size_step=600, time_step=100)  # finer times differ between any two flows
 _PROTOCOLS = {1: "icmp", 2: "igmp", 6: "tcp", 17: "udp", 47: "gre", 50: "esp", 58: "icmpv6"}
 _PROTOCOL_NAMES = pl.Series([_PROTOCOLS.get(number, f"ip-{number}") for number in range(256)])
 _SAMPLES = 8
-_EPHEMERAL = 32768
 
 
 def flow_settings() -> dict[str, Any]:
     """The arguments of a `Detector` for the rows of `FlowReader`."""
-    return {"columns": dict(FLOW_KINDS)}
+    return {"columns": dict(CAPTURE.kinds)}
 
 
 class FlowReader(Reader):
@@ -40,6 +32,8 @@ class FlowReader(Reader):
     `source` is a file, gzipped or not, or `-` for standard input. Iterate for batches in constant
     memory, or `take()` them all. `idle` and `active` are time-outs in seconds.
     """
+
+    assembles = True
 
     def __init__(
         self,
@@ -59,12 +53,12 @@ class FlowReader(Reader):
         return [f"{self.name}: {remark}" for remark in self._decoder.remarks]
 
     def take_remarks(self) -> list[str]:
-        return self.remarks
+        return [*self.remarks, *super().take_remarks()]
 
     def _parse(self) -> Iterator[pl.DataFrame]:
         fault = None
         try:
-            for packets in self._decoder.decode(self._source.chunks()):
+            for packets in self._decoder.decode(self._opened.chunks):
                 for flows in self._table.add(packets, not self.rereadable or self._source.is_dry()):
                     yield describe_flows(flows, self._bind)
         except (InputError, KeyboardInterrupt) as error:
@@ -103,7 +97,7 @@ def describe_flows(flows: Flows, bind: Bind) -> pl.DataFrame:
         columns[f"net_bytes_{step}"] = values.astype(np.int64)
     columns["bind"] = bind.words(flows.traces)
     port = pl.col("server_port")
-    service = pl.when(port < _EPHEMERAL).then(port.cast(pl.String)).otherwise(pl.lit("high"))
+    service = pl.when(port < EPHEMERAL).then(port.cast(pl.String)).otherwise(pl.lit("high"))
     return pl.DataFrame(columns).select(
         pl.format("{} {} > {}", "protocol", _end("client"), _end("server")).alias("flow"),
         pl.nth(range(6)),

@@ -26,6 +26,8 @@ class Reader:
     ten times a second while a pipe stays silent. `open_source` may give a subclass of `Source`.
     """
 
+    assembles = False  # whether a row is made of many records, as a flow is of packets
+
     def __init__(
         self,
         source: str | os.PathLike[str],

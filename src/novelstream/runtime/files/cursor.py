@@ -71,7 +71,6 @@ class FileCursor(Cursor):
         path: Path,
         open_reader: Callable[..., Reader],
         hash_rows: Callable[[pl.DataFrame], Hashes],
-        assembles: bool,
         follow: bool,
         **tail: Any,
     ) -> None:
@@ -81,7 +80,7 @@ class FileCursor(Cursor):
             return self.tail
 
         super().__init__(path, open_reader(path, open_source=open_source))
-        self._hash_rows, self._assembles, self._follow = hash_rows, assembles, follow
+        self._hash_rows, self._follow = hash_rows, follow
         if follow:
             self._frames = Pausable(self._frames)
         self.patience = ABANDONED if follow else 0
@@ -115,7 +114,7 @@ class FileCursor(Cursor):
 
     @property
     def is_at_unfinished_line(self) -> bool:
-        return self.tail.ended and self.tail.in_mid_line and not self._assembles
+        return self.tail.ended and self.tail.in_mid_line and not self.reader.assembles
 
     @property
     def may_be_cut_off(self) -> bool:
@@ -129,7 +128,9 @@ class FileCursor(Cursor):
         self._hashes, self._fresh = self._hashes[end:], self._fresh[count:] - end
         if not end:
             return
-        self.repeats = self.repeats - Counter(repeated.tolist()) if self._assembles else Counter()
+        self.repeats = (
+            self.repeats - Counter(repeated.tolist()) if self.reader.assembles else Counter()
+        )
         weights = 2 * np.arange(self.rows, self.rows + end, dtype=np.uint64) + np.uint64(1)
         digests = np.cumsum(hashes * weights) + np.uint64(self.digest)
         while (milestone := (1 << len(self.milestones)) - self.rows) <= end:
@@ -137,7 +138,7 @@ class FileCursor(Cursor):
         if self.is_at_unfinished_line:
             self.settled = self.rows + int(end) - 1, int(digests[-2]) if end > 1 else self.digest
             self.provisional = [int(hashes[-1])]
-        elif self.tail.ended and self._assembles:
+        elif self.tail.ended and self.reader.assembles:
             self.settled = self.settled or (self.rows, self.digest)
             self.provisional += hashes.tolist()
         self.rows, self.digest = self.rows + int(end), int(digests[-1])
@@ -150,7 +151,9 @@ class FileCursor(Cursor):
 
     def _drop_repeats(self) -> None:
         left, fresh = self.repeats.copy(), np.ones(len(self._hashes), bool)
-        for place, value in enumerate(self._hashes[: None if self._assembles else 1].tolist()):
+        for place, value in enumerate(
+            self._hashes[: None if self.reader.assembles else 1].tolist()
+        ):
             fresh[place], left[value] = left[value] <= 0, left[value] - 1
         self._waiting, self._fresh = self._waiting.filter(fresh), np.flatnonzero(fresh)
         self.advance(0)
@@ -171,7 +174,7 @@ class FileCursor(Cursor):
         if self._follow:
             self._frames.pause()
             return False
-        self.left_open = bool(streams and self.tail.in_mid_line and not self._assembles)
+        self.left_open = bool(streams and self.tail.in_mid_line and not self.reader.assembles)
         if self.left_open:
             raise LeftOpenError
         return True

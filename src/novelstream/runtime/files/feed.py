@@ -37,17 +37,19 @@ class Inputs:
     paths: Sequence[Path]
     follow: bool = False
     open_reader: Callable[..., Reader] = Reader
-    assembles: bool = False  # whether a row is made of many records, as a flow is of packets
+    chosen: Callable[[list[Path]], list[Path]] = list  # those of a folder's files to read
     in_folder: Callable[[pl.DataFrame, Path], pl.DataFrame] | None = None  # notes a row's file
     ours: Collection[Path] = ()  # resolved; the run's own files, which a folder may hold too
 
     def listings(self) -> list[list[Path]]:
         """The files that each path stands for now."""
         names = {path.name for path in self.ours}
-        return [
-            [p for p in expand(given) if p.name not in names or p.resolve() not in self.ours]
-            for given in self.paths
-        ]
+        listings = []
+        for given in self.paths:
+            found = expand(given)
+            paths = [p for p in found if p.name not in names or p.resolve() not in self.ours]
+            listings.append(self.chosen(paths) if given.is_dir() else paths)
+        return listings
 
 
 class FileFeed(RowFeed):
@@ -151,8 +153,7 @@ class FileFeed(RowFeed):
         state.setdefault("numbers", numbers)
         state.setdefault("texts", texts if self._stream.model.columns else [INDICES, VALUES])
         folder = self._model.resolve().parent if self._model else Path.cwd()
-        inputs = self._inputs
-        return Files(state, folder, self._open_typed, inputs.assembles, inputs.follow, self._say)
+        return Files(state, folder, self._open_typed, self._inputs.follow, self._say)
 
     def _open_reader(self, path: Path, **options: object) -> Reader:
         return self._inputs.open_reader(path, while_idle=lambda: self._idle(), **options)

@@ -52,7 +52,6 @@ class Files:
         state: dict[str, Any],
         folder: Path,
         open_reader: Callable[..., Reader],
-        assembles: bool,
         follow: bool,
         say: Callable[[str], None],
     ) -> None:
@@ -60,7 +59,7 @@ class Files:
         self.open: dict[Identity, Reading] = {}
         self._columns = state["numbers"], state["texts"]
         self._matcher = Matcher(self.bookmarks, partial(self._cursor, follow=False), self._columns)
-        self._open_reader, self._assembles = open_reader, assembles
+        self._open_reader = open_reader
         self._follow, self._say = follow, say
         self._passed: dict[Path, object] = {}  # not worth another look until they change
         self._deferred: dict[Path, object] = {}  # or until another file is closed
@@ -225,7 +224,6 @@ class Files:
             path,
             self._open_reader,
             partial(hash_rows, numbers=numbers, texts=texts),
-            self._assembles,
             self._follow if follow is None else follow,
             names=[*numbers, *texts],
             header=earlier.get("header"),
