@@ -225,3 +225,47 @@ def test_any_run_of_answers_replays_across_files(steps):
         return said
 
     assert play(reload=True) == play(reload=False)
+
+
+def test_an_earlier_answer_is_undone_without_the_later_ones(alerted):
+    (group,) = alerted.groups
+    alerted.teach([3], ["typo"])
+    alerted.name(group.id, "new")
+    alerted.teach([group.rows[0]], ["new"])
+    alerted.teach([5], ["other"])
+    typo, named, *_ = alerted.answers
+    assert alerted.undo(typo.number) == "the label typo for row 3"
+    alerted.undo(named.number)
+    assert set(alerted.classes) == {*KNOWN, "new", "other"} and alerted.groups[0].id == group.id
+    with pytest.raises(InputError, match="undone already"):
+        alerted.undo(typo.number)
+    alerted.undo(), alerted.undo()
+    assert set(alerted.classes) == set(KNOWN)
+
+
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        (lambda d: d.teach([3], ["a"]), lambda d: d.teach([3], ["b"])),
+        (lambda d: d.teach([3], ["x"]), lambda d: d.rename("x", "a")),
+        (lambda d: d.forget("a"), lambda d: d.teach([3], ["b"])),
+        (lambda d: d.split(d.groups[0].id), lambda d: d.dismiss(d.groups[0].id)),
+    ],
+)
+def test_an_answer_that_another_rests_on_stays(alerted, first, then):
+    first(alerted), then(alerted)
+    before = alerted.to_bytes()
+    with pytest.raises(InputError, match="first undo"):
+        alerted.undo(alerted.answers[0].number)
+    assert alerted.to_bytes() == before
+
+
+def test_a_request_is_open_until_it_is_answered_even_if_displaced():
+    detector = fitted(label_budget=0.2)
+    asked = detector.process(blobs(4000, seed=3)[0]).requests.tolist()
+    displaced = max(set(asked) - set(detector.pending))
+    for row in (displaced, detector.pending[0]):
+        assert detector.request(row).example_rows == [row]
+        detector.teach([row], ["a"])
+        with pytest.raises(InputError, match=f"answered by the label a for row {row}"):
+            detector.request(row)

@@ -1,21 +1,24 @@
 """The facade: it checks input, numbers rows, remembers them, and leaves judging to a method."""
 
+import warnings
 from collections.abc import Callable
 from copy import deepcopy
 from functools import wraps
 from os import PathLike
 from threading import RLock
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from novelstream import display
 from novelstream.arrays import Integers, Mask, Matrix
 from novelstream.catalogue import build
 from novelstream.core import answers, describing, questions, views
 from novelstream.core.classes import as_list, check_label
 from novelstream.core.groups import Tracked
+from novelstream.core.history import WINDOW
 from novelstream.core.session import Session
 from novelstream.core.watching import WATCHABLE
 from novelstream.embeddings import EMBEDDINGS
@@ -29,7 +32,20 @@ from novelstream.tables.meanings import TextEncoder
 from novelstream.tables.presence import blank_rows
 from novelstream.tables.sentences import SentenceTransformer
 from novelstream.tables.tables import Table
-from novelstream.verdicts import Explanation, Group, Label, Question, Taught, Verdict, Verdicts
+from novelstream.verdicts import (
+    ClassSummary,
+    Explanation,
+    GivenAnswer,
+    Group,
+    Label,
+    Question,
+    Taught,
+    Verdict,
+    Verdicts,
+)
+
+if TYPE_CHECKING:
+    from novelstream.core.plot import Plot
 
 _Whole = int | np.integer
 _Number = _Whole | float | np.floating
@@ -171,6 +187,18 @@ class Detector(Model, tag="core.detector"):
             return f"<Detector {self.method}, not fitted>"
         return f"<Detector {self.method}: {len(self.classes)} classes, {self.rows:,} rows>"
 
+    def _repr_html_(self) -> str:
+        title, asked = repr(self)[1:-1], self.questions
+        if self._fitted is None:
+            return display.card(title)
+        lines = ({"question": each.subject, "rows": each.size, "why": each.why} for each in asked)
+        classes = self.class_summary(examples=0).to_polars().iter_rows(named=True)
+        return display.card(
+            title,
+            display.table(classes, count=len(self.classes)),
+            display.table(lines, count=len(asked)),
+        )
+
     @property
     def threads(self) -> int | None:
         return self._settings.threads
@@ -302,9 +330,9 @@ class Detector(Model, tag="core.detector"):
         return answers.split(self._session, self._tracked(group))
 
     @_in_turn
-    def undo(self) -> str:
-        """Take back the latest answer of any kind, and say what it was."""
-        return answers.undo(self._session)
+    def undo(self, number: int | None = None) -> str:
+        """Take back the latest answer of any kind, or one of `answers`, and say what it was."""
+        return answers.undo(self._session, number)
 
     @_in_turn
     def reopen(self, group: int) -> None:
@@ -343,6 +371,20 @@ class Detector(Model, tag="core.detector"):
         """What a person should answer next, most valuable first: groups and single rows."""
         return questions.questions(self._fitted) if self._fitted else []
 
+    @_in_turn
+    def request(self, row: int) -> Question:
+        """The question on a requested row. It is refused once that is answered or skipped."""
+        numbers = self._numbers([row])
+        answers.check_asked(self._session, int(numbers[0]))
+        return questions.about_rows(self._session, self._remembered(row))[0]
+
+    @property
+    @_in_turn
+    def answers(self) -> list[GivenAnswer]:
+        """The answers that `undo` can reach, oldest first."""
+        journal = self._fitted.journal if self._fitted else ()
+        return [GivenAnswer(each.number, each.text, list(each.closed)) for each in journal]
+
     @property
     @_in_turn
     def groups(self) -> list[Group]:
@@ -357,16 +399,60 @@ class Detector(Model, tag="core.detector"):
         return describing.describe(self._session, self._tracked(group), self.rows - 1)
 
     @_in_turn
+    def member_rows(self, group: int) -> list[int]:
+        """The numbers of all of a group's rows that are still remembered."""
+        return views.member_rows(self._session, self._tracked(group)).tolist()
+
+    @_in_turn
+    def members(self, group: int, *, warn: bool = True) -> pl.DataFrame:
+        """Those rows as they arrived, after their `row`. It warns if some are forgotten."""
+        table = views.members(self._session, found := self._tracked(group))
+        if warn and len(table) < found.size:
+            warnings.warn(
+                f"these are {len(table):,} of the {found.size:,} rows of group {group}, since only "
+                f"the stream's latest {WINDOW:,} are kept; verdicts.revised().group marks them all",
+                stacklevel=3,
+            )
+        return table
+
+    @_in_turn
+    def contrasts(self, group: int) -> dict[str, list[int]]:
+        """A few rows of a group under "typical", "newest" and "least typical"."""
+        return views.contrasts(self._session, self._tracked(group))
+
+    @_in_turn
+    def class_summary(self, *, recent: bool = False, examples: int = 3) -> ClassSummary:
+        """Each class's rows over the whole stream, or the latest 12,000, and some examples."""
+        return views.class_summary(self._session, recent, examples)
+
+    @_in_turn
+    def class_examples(self, label: Label, count: int = 5) -> list[dict[str, Any]]:
+        """Recent ordinary rows of a class, or else rows that it was taught with."""
+        return views.class_examples(self._session, label, count)
+
+    @_in_turn
+    def plot(self, path: str | PathLike[str] | None = None) -> "Plot":
+        """The classes over time, and the groups. A `path` ends in .png, .svg or .pdf."""
+        from novelstream.core.plot import plot
+
+        return plot(self._session, path)
+
+    @_in_turn
     def explain(self, row: int) -> Explanation:
         """Why a remembered row got its verdict."""
+        return describing.explain_row(self._session, int(self._remembered(row)[0]))
+
+    def _remembered(self, row: int) -> Integers:
         numbers = self._numbers([row])
         if not self._session.is_remembered(numbers)[0]:
             raise InputError(f"row {row} is no longer remembered")
-        return describing.explain_row(self._session, int(numbers[0]))
+        return numbers
 
     def _tracked(self, group: int) -> Tracked:
         groups = self._session.groups
         if (found := groups.answerable(group)) is None:
+            if closing := [each.text for each in self.answers if group in each.closed]:
+                raise InputError(f"there is no open group {group}: {closing[-1]} has closed it")
             listed = ", ".join(str(key) for key, each in groups.open.items() if each.why == ALERT)
             raise InputError(f"there is no open group {group!r}; open groups: {listed or 'none'}")
         return found

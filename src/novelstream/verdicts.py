@@ -1,14 +1,16 @@
-"""What a `Detector` says: plain data, with no behaviour beyond conversion."""
+"""What a `Detector` says: plain data, with no behaviour beyond conversion and display."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from novelstream import display
 from novelstream.arrays import Floats, Integers
 from novelstream.storage.state import Stored
+from novelstream.wording import counted, listed
 
 Label = str | int
 Status = Literal["known", "unknown", "novel"]
@@ -16,6 +18,29 @@ Severity = Literal["info", "warning", "critical"]
 STATUSES: tuple[Status, ...] = ("known", "unknown", "novel")
 KNOWN, UNKNOWN, NOVEL = range(3)
 NO_GROUP = -1
+
+
+class Tabular:
+    """A result that is also a table."""
+
+    def to_polars(self) -> pl.DataFrame:
+        raise NotImplementedError
+
+    def to_pandas(self) -> Any:
+        """Like `to_polars`. It does not need PyArrow."""
+        import pandas as pd
+
+        frame = self.to_polars()
+        return pd.DataFrame(
+            {c.name: c.to_numpy() if c.dtype.is_numeric() else c.to_list() for c in frame}
+        )
+
+    def _repr_html_(self) -> str:
+        return display.card(repr(self)[1:-1], self._first_rows())
+
+    def _first_rows(self) -> display.Html:
+        frame = self.to_polars()
+        return display.table(frame.iter_rows(named=True), count=len(frame))
 
 
 @dataclass(frozen=True)
@@ -56,6 +81,14 @@ class NovelClass(Event, tag="verdicts.novel-class"):
     text: str = ""  # all of this in a line
     severity: Severity = "warning"
 
+    def __repr__(self) -> str:
+        return f"<NovelClass at row {self.row:,}: {self.text}>"
+
+    def _repr_html_(self) -> str:
+        return _group_card(
+            f"New class at row {self.row:,}: group {self.group}", len(self.rows), self
+        )
+
 
 @dataclass(frozen=True)
 class GroupClosed(Event, tag="verdicts.group-closed"):
@@ -95,7 +128,7 @@ class Group(Stored, tag="verdicts.group"):
     size: int
     first_row: int
     last_row: int
-    rows: list[int]  # the latest members, up to a cap
+    rows: list[int]  # the latest 1,000 members; `Detector.members` has more
     examples: list[dict[str, Any]]
     example_rows: list[int]
     nearest_class: Label
@@ -103,6 +136,25 @@ class Group(Stored, tag="verdicts.group"):
     reasons: list[Reason]
     novelty: float  # of its members, on average
     since: Any = None
+
+    def __repr__(self) -> str:
+        return f"<Group {self.id}: {counted(self.size, 'row')}, nearest to {self.nearest_class}>"
+
+    def _repr_html_(self) -> str:
+        return _group_card(f"Group {self.id}", self.size, self)
+
+
+def _group_card(title: str, size: int, group: Group | NovelClass) -> str:
+    since = "" if group.since is None else f" since {group.since}"
+    examples = zip(group.example_rows, group.examples, strict=True)
+    cap = f"`rows` has the latest {len(group.rows):,}. For more, call detector.members."
+    return display.card(
+        title,
+        f"{counted(size, 'row')}{since}. The nearest known class is {group.nearest_class}.",
+        display.bullets([reason.text for reason in group.reasons]),
+        display.table(({"#": row} | values for row, values in examples), ["#", *group.columns]),
+        cap if len(group.rows) < size else "",
+    )
 
 
 @dataclass(frozen=True)
@@ -114,6 +166,49 @@ class Question:
     why: str  # as a sentence
     nearest_class: Label
     size: int  # rows
+    is_alert: bool = False  # whether the group was announced
+    within: int = NO_GROUP  # for a row, the open group that its label can answer too
+
+    @property
+    def subject(self) -> str:
+        return f"row {self.example_rows[0]}" if self.group == NO_GROUP else f"group {self.group}"
+
+
+class GivenAnswer(NamedTuple):
+    number: int  # for `undo`
+    text: str
+    closed: list[int]  # groups
+
+
+@dataclass(frozen=True)
+class ClassSummary(Tabular):
+    """Verdicts on arrival, counted in stretches of the stream, and examples of each class."""
+
+    edges: list[int]  # the first row of each stretch, and then the row after the last
+    counts: dict[Label, list[int]]  # of known rows, in each stretch
+    unknown: list[int]
+    novel: list[int]
+    examples: dict[Label, list[dict[str, Any]]]
+
+    def to_polars(self) -> pl.DataFrame:
+        """A line for each class, commonest first: its `label`, `rows` and `share` of all rows."""
+        labels = pl.Series("label", list(self.counts), strict=False)
+        rows = pl.Series("rows", map(sum, self.counts.values()), pl.Int64)
+        share = (rows / max(self.edges[-1] - self.edges[0], 1)).alias("share")
+        return pl.DataFrame([labels, rows, share]).sort(
+            "rows", descending=True, maintain_order=True
+        )
+
+    def __repr__(self) -> str:
+        classes, rows = counted(len(self.counts), "class"), self.edges[-1] - self.edges[0]
+        flagged = f"{sum(self.unknown):,} unknown and {sum(self.novel):,} novel"
+        return f"<ClassSummary: {classes} over {counted(rows, 'row')}, {flagged}>"
+
+    def _repr_html_(self) -> str:
+        commonest = sorted(self.examples, key=lambda label: -sum(self.counts[label]))
+        shown = commonest[: display.MOST_LINES]
+        examples = ({"(class)": label} | row for label in shown for row in self.examples[label])
+        return display.card(repr(self)[1:-1], self._first_rows(), display.table(examples))
 
 
 class Neighbour(NamedTuple):
@@ -136,6 +231,26 @@ class Explanation:
     neighbours: list[Neighbour]  # nearest first
     columns: list[str]  # most telling first
     reasons: list[Reason]  # one for each of `columns`
+    values: dict[str, Any]  # the row as it arrived
+
+    def __repr__(self) -> str:
+        told = "".join(f"; {reason.text}" for reason in self.reasons[:2])
+        return f"<Explanation: row {self.row:,} was {self.status}, nearest to {self.label}{told}>"
+
+    def _repr_html_(self) -> str:
+        group = "" if self.group == NO_GROUP else f", in group {self.group}"
+        return display.card(
+            f"Row {self.row:,} was {self.status}{group}",
+            f"It is nearest to {self.label}, with confidence {self.confidence:.0%}. "
+            f"Of known rows, {self.p_value:.1%} are at least this strange.",
+            display.table([self.values], self.columns),
+            display.bullets([reason.text for reason in self.reasons]),
+            "The nearest labelled rows:" if self.neighbours else "",
+            display.table(
+                each._asdict() | {"row": "not in the stream" if each.row is None else each.row}
+                for each in self.neighbours
+            ),
+        )
 
 
 class Taught(NamedTuple):
@@ -144,9 +259,12 @@ class Taught(NamedTuple):
     applied: list[Any]
     expired: list[Any]
 
+    def __repr__(self) -> str:
+        return f"Taught(applied=[{listed(self.applied)}], expired=[{listed(self.expired)}])"
+
 
 @dataclass(frozen=True)
-class Revisions:
+class Revisions(Tabular):
     """Earlier verdicts that changed, as columns. A later entry overrides an earlier one."""
 
     row: Integers
@@ -159,6 +277,9 @@ class Revisions:
 
     def to_polars(self) -> pl.DataFrame:
         return pl.DataFrame(_common_columns(self))
+
+    def __repr__(self) -> str:
+        return f"<Revisions: {counted(len(self), 'verdict')}>"
 
 
 class Verdict(NamedTuple):
@@ -177,9 +298,14 @@ class Verdict(NamedTuple):
     id: Any = None
     time: Any = None
 
+    def __repr__(self) -> str:
+        group = "" if self.group == NO_GROUP else f" in group {self.group}"
+        scores = f"novelty {self.novelty:.3g}, confidence {self.confidence:.0%}{_news(self)}"
+        return f"<Verdict on row {self.row:,}: {self.label}, {self.status}{group}, {scores}>"
+
 
 @dataclass(frozen=True)
-class Verdicts:
+class Verdicts(Tabular):
     """One entry per row in each array, and three fields for the call as a whole."""
 
     row: Integers
@@ -207,6 +333,34 @@ class Verdicts:
             if (values := getattr(self, name)) is not None
         }
         return pl.DataFrame(_common_columns(self) | scores | echoed)
+
+    def revised(self) -> "Verdicts":
+        """With this call's revisions applied to its own rows, so `group` marks every member."""
+        revisions, first = self.revisions, self.row[0] if len(self) else 0
+        rows, latest = np.unique(revisions.row[::-1], return_index=True)
+        places, latest = rows[rows >= first] - first, latest[rows >= first]
+        columns = {name: getattr(self, name).copy() for name in ("label", "status", "group")}
+        for name, values in columns.items():
+            values[places] = getattr(revisions, name)[::-1][latest]
+        return replace(self, **columns)
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{np.sum(self.status == status):,} {status}" for status in STATUSES)
+        return f"<Verdicts on {counted(len(self), 'row')}: {counts}{_news(self)}>"
+
+    def _repr_html_(self) -> str:
+        said = [f"Row {each.row:,}: {getattr(each, 'text', each.kind)}" for each in self.events]
+        return display.card(repr(self)[1:-1], display.bullets(said), self._first_rows())
+
+
+def _news(said: Verdict | Verdicts) -> str:
+    parts = {
+        "event": len(said.events),
+        "request": len(said.requests),
+        "revision": len(said.revisions),
+    }
+    counts = [counted(count, noun) for noun, count in parts.items() if count]
+    return "; " + ", ".join(counts) if counts else ""
 
 
 def _common_columns(verdicts: Verdicts | Revisions) -> dict[str, Any]:

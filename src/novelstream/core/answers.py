@@ -39,6 +39,9 @@ class Answer(Stored, tag="core.answer"):
     requests: dict[int, float] = field(default_factory=dict)
     classes: tuple[list[Label], dict[str, int]] | None = None  # before, if they changed
     portraits: dict[int, Rows] = field(default_factory=dict)  # of classes that it did away with
+    retired: bool = False  # whether a class lost its name by it
+    codes: list[int] = field(default_factory=list)  # that it taught
+    row: int = -1  # that it labelled, if only one
 
 
 @contextmanager
@@ -55,7 +58,7 @@ def _answering(session: "Session", text: str, group: int = -1) -> Iterator[Answe
         raise
     _drop_lost_classes(session)
     if before != (classes.labels, classes.codes):
-        answer.classes = before
+        answer.classes, answer.retired = before, not before[1].keys() <= classes.codes.keys()
         for code in session.portraits.keys() - classes.codes.values():
             answer.portraits[code] = session.portraits.pop(code)
     for number in session.abandoned_groups():
@@ -83,6 +86,8 @@ def _withdraw_requests(session: "Session", answer: Answer, rows: Integers) -> No
     budget = session.budget
     for row in sorted(budget.pending.keys() & rows.tolist()):
         answer.requests[row] = budget.withdraw(row)
+    for row in budget.displaced.keys() & rows.tolist():
+        del budget.displaced[row]
 
 
 def _drop_lost_classes(session: "Session") -> None:
@@ -100,8 +105,9 @@ def _find_nearest(session: "Session", group: Tracked) -> None:
     group.nearest_code = int(np.bincount(session.method.predict(points)).argmax())
 
 
-def _encode(session: "Session", labels: list[Label | None]) -> Integers:
+def _encode(session: "Session", answer: Answer, labels: list[Label | None]) -> Integers:
     codes = session.classes.encode(labels)
+    answer.codes = sorted(set(codes.tolist()))
     session.watcher.recurrence.introduce(len(session.classes.labels), session.history.count)
     return codes
 
@@ -126,7 +132,8 @@ def learn(session: "Session", numbers: Integers, rows: Rows, labels: list[Label 
         f"the label {labels[0]} for row {numbers[0]}" if is_one else counted(len(labels), "label")
     )
     with _answering(session, text) as answer:
-        _teach(session, numbers, rows, _encode(session, labels))
+        answer.row = int(numbers[0]) if is_one else -1
+        _teach(session, numbers, rows, _encode(session, answer, labels))
         _withdraw_requests(session, answer, numbers)
 
 
@@ -142,7 +149,7 @@ def name(session: "Session", group: Tracked, label: Label) -> None:
         logs = session.templates_of(group.id)
         sample = np.union1d(group.sample, logs.first_rows(group.id)) if logs else group.sample
         rows = session.history.take(sample).rows
-        codes = _encode(session, [label] * len(rows))
+        codes = _encode(session, answer, [label] * len(rows))
         if group.state == "open" and session.is_of_method(group.id):
             session.method.name(group.id, int(codes[0]))
             session.portray(rows, codes)
@@ -222,17 +229,39 @@ def _forget(session: "Session", code: int) -> None:
             _find_nearest(session, group)
 
 
-def undo(session: "Session") -> str:
-    """Takes back the latest answer, and says what it was."""
-    if not session.journal:
-        raise InputError("there is no answer to undo")
-    answer = session.journal[-1]
+def undo(session: "Session", number: int | None) -> str:
+    """Takes back an answer, by default the latest, and says what it was."""
+    places = [at for at, each in enumerate(session.journal) if number in (None, each.number)]
+    if not places:
+        which = "" if number is None else f" {number!r}: it is undone already, or too old"
+        raise InputError(f"there is no answer{which or ' to undo'}")
+    answer, *later = session.journal[places[-1] :]
+    if resting := [each for each in later if _rests_on(each, answer)]:
+        raise InputError(f"to undo {answer.text}, first undo {resting[-1].text}")
     _retract(session, answer)
-    if answer.classes:
+    if answer.classes and not later:  # else a class that it made goes only if it has no other label
         session.classes.go_back(*answer.classes)
         session.portraits |= answer.portraits
     _settle(session)
     return answer.text
+
+
+def _rests_on(later: Answer, answer: Answer) -> bool:
+    """Whether undoing `later` afterwards would bring back some of `answer`, or the reverse."""
+    return (
+        answer.retired
+        or later.row == answer.row >= 0
+        or not later.portraits.keys().isdisjoint(answer.codes)
+        or not later.closed.keys().isdisjoint(answer.opened)
+    )
+
+
+def check_asked(session: "Session", row: int) -> None:
+    """Refuses a row whose request has been answered or skipped, or was never made."""
+    if row not in session.budget.pending and row not in session.budget.displaced:
+        given = [each for each in session.journal if row == each.row or row in each.requests]
+        cause = f"has been answered by {given[-1].text}" if given else "is no longer open"
+        raise InputError(f"the question on row {row} {cause}")
 
 
 def reopen(session: "Session", number: int) -> None:

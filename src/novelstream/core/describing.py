@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from novelstream.arrays import Integers
+from novelstream.arrays import Floats, Integers, Mask
 from novelstream.core.groups import SAMPLE, Tracked
 from novelstream.core.reasons import MOST_REASONS, explain
 from novelstream.neighbours import squared_distances
@@ -71,12 +71,16 @@ def typical(session: "Session", group: Tracked) -> list[int]:
     key = group.sample.tobytes()
     if session.typical.get(group.id, (b"",))[0] != key:
         rows = np.sort(group.sample)
-        points = session.encoder.encode(session.history.take(rows).rows)
-        matrix = np.ascontiguousarray(points.to_matrix())
-        remoteness = np.sqrt(squared_distances(matrix, matrix)).sum(axis=1)
         session.typical = {id: v for id, v in session.typical.items() if id in session.groups.open}
-        session.typical[group.id] = key, rows[np.argsort(remoteness, kind="stable")[:EXAMPLES]]
+        session.typical[group.id] = key, by_typicality(session, rows)[:EXAMPLES]
     return session.typical[group.id][1].tolist()
+
+
+def by_typicality(session: "Session", rows: Integers) -> Integers:
+    """Remembered rows, from the nearest to the others to the farthest."""
+    points = session.encoder.encode(session.history.take(rows).rows)
+    matrix = np.ascontiguousarray(points.to_matrix())
+    return rows[np.argsort(np.sqrt(squared_distances(matrix, matrix)).sum(axis=1), kind="stable")]
 
 
 def explain_row(session: "Session", row: int) -> Explanation:
@@ -91,7 +95,13 @@ def explain_row(session: "Session", row: int) -> Explanation:
         [Neighbour(other if other >= 0 else None, labels[its], gap) for other, its, gap in near],
         [reason.column for reason in reasons],
         reasons,
+        session.schema.to_records(block.rows)[0],
     )
+
+
+def ordinary(answers: Integers, scores: Floats) -> Mask:
+    """Which rows may stand for the class that they were given."""
+    return (answers[:, 1] == KNOWN) & (scores[:, 1] > _ORDINARY)
 
 
 def _time_of(session: "Session", rows: Rows) -> Any:
@@ -103,7 +113,7 @@ def _reasons(session: "Session", rows: Rows, code: int, now: int, own: Integers)
     """Against the class as it is now, since it may have drifted; else as it was taught."""
     start = max(now - _LATELY, session.history.oldest)
     answers, scores = session.history.verdicts(start, max(now + 1, start))
-    is_usual = (answers[:, 0] == code) & (answers[:, 1] == KNOWN) & (scores[:, 1] > _ORDINARY)
+    is_usual = (answers[:, 0] == code) & ordinary(answers, scores)
     is_usual[own[(own >= start) & (own <= now)] - start] = False
     places, usual = np.flatnonzero(is_usual), session.portraits.get(code)
     if len(places) >= SAMPLE:

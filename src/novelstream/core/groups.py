@@ -82,6 +82,18 @@ class Groups(Stored, tag="core.groups"):
         found = self.open.get(number) or self.closed.get(number)
         return found if found and found.state != "answered" else None
 
+    def owners_of(self, rows: Integers, count: int) -> list[Tracked | None]:
+        """The open group of each row, after `count` rows."""
+        owners = np.where(rows >= count - _RING, self.owners[rows % _RING], -1)
+        for group in self.open.values() if (rows < count - _RING).any() else ():
+            owners[np.isin(rows, group.members)] = group.id
+        return [self.open.get(owner) for owner in owners.tolist()]
+
+    def rows_since(self, group: Tracked, oldest: int) -> Integers:
+        """A group's members from a row that is still in the history's window, however many."""
+        rows = np.arange(oldest, group.last_row + 1)
+        return rows[self.owners[rows % _RING] == group.id]
+
     def follow(self, judgement: Judgement, first_row: int, reach: int) -> Iterator[Announcement]:
         """Applies a judgement in order of time, and pauses at each alert, once its group is open.
 

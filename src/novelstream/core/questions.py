@@ -4,9 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from novelstream.arrays import Integers
 from novelstream.core.describing import typical
 from novelstream.methods.base import ALERT
 from novelstream.verdicts import KNOWN, NO_GROUP, Question
+from novelstream.wording import counted
 
 if TYPE_CHECKING:
     from novelstream.core.session import Session
@@ -33,19 +35,32 @@ def questions(session: "Session") -> list[Question]:
     for group in groups:
         nearest, worth = labels[group.nearest_code], worths.get(group.id, group.size)
         why = _WHY.get(group.why, _WHY[ALERT]).format(nearest)
-        asked = Question(group.id, typical(session, group), why, nearest, group.size)
-        ranked.append(((group.why == ALERT, worth, group.last_row), asked))
-    if len(rows):
-        block = session.history.take(rows)
-        verdicts = zip(block.answers.tolist(), block.scores[:, 2].tolist(), strict=True)
-        for row, worth, ((code, status, _), sure) in zip(
-            rows.tolist(), of_rows, verdicts, strict=True
-        ):
-            if status != KNOWN:
-                why = f"This row fits no known class. The nearest is {labels[code]}."
-            elif sure < _UNSURE:
-                why = f"This row may be {labels[code]}, but that is in doubt."
-            else:
-                why = f"This row looks like {labels[code]}, but few rows like it have a label."
-            ranked.append(((False, worth, row), Question(NO_GROUP, [row], why, labels[code], 1)))
+        asked = Question(
+            group.id, typical(session, group), why, nearest, group.size, group.why == ALERT
+        )
+        ranked.append(((asked.is_alert, worth, group.last_row), asked))
+    for asked, worth in zip(about_rows(session, rows), of_rows, strict=True):
+        ranked.append(((False, worth, asked.example_rows[0]), asked))
     return [asked for _, asked in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
+
+
+def about_rows(session: "Session", rows: Integers) -> list[Question]:
+    """The guess is today's, since classes may have come and gone since the rows arrived."""
+    if not len(rows):
+        return []
+    block, asked = session.history.take(rows), []
+    guesses = session.classes.decode(session.method.predict(session.encoder.encode(block.rows)))
+    homes = session.groups.owners_of(rows, session.history.count)
+    for place, (guess, home) in enumerate(zip(guesses.tolist(), homes, strict=True)):
+        if block.answers[place, 1] != KNOWN:
+            why = f"This row fitted no known class. The nearest is {guess}."
+        elif block.scores[place, 2] < _UNSURE:
+            why = f"This row may be {guess}, but that is in doubt."
+        else:
+            why = f"This row looks like {guess}, but few rows like it have a label."
+        within = NO_GROUP
+        if home and home.why != "weak":
+            within, size = home.id, counted(home.size, "row")
+            why += f" It is in group {within}, of {size}, and its label can answer them all."
+        asked.append(Question(NO_GROUP, [int(rows[place])], why, guess, 1, within=within))
+    return asked

@@ -1,18 +1,25 @@
-"""Read-only looks at what a detector remembers, for `inspect` and the review page."""
+"""Read-only looks at what a detector remembers, for notebooks, `inspect` and the review page."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from novelstream.arrays import Integers
-from novelstream.core.groups import SAMPLE
+from novelstream.core.describing import by_typicality, ordinary, typical
+from novelstream.core.groups import SAMPLE, Tracked
 from novelstream.core.session import Session
+from novelstream.core.timeline import FLAGS, Timeline
+from novelstream.io.names import tidy_names
 from novelstream.methods.base import ALERT, Judgement
 from novelstream.tables.rows import Rows
-from novelstream.verdicts import UNKNOWN
+from novelstream.tables.tables import as_frame
+from novelstream.verdicts import UNKNOWN, ClassSummary, Label
 
 _MAPPED = 600  # recent rows on the map
+_BESIDE_TYPICAL = 3  # of a group's newest members, and of its least typical
+_COMPARED = 200  # of its latest members, among which and its sample the least typical are sought
 
 
 def recall(session: Session, rows: Integers) -> list[dict[str, Any] | None]:
@@ -30,6 +37,58 @@ def recall_verdicts(session: Session, rows: Integers) -> pl.DataFrame:
     block = session.history.take(rows)
     judgement = Judgement(block.answers, block.scores, [], [])
     return session.verdicts(rows, block.rows, [judgement]).to_polars()
+
+
+def member_rows(session: Session, group: Tracked) -> Integers:
+    """All the members that are still remembered, in order."""
+    recent = session.groups.rows_since(group, session.history.oldest)
+    rows = np.unique(np.concatenate([recent, group.members, group.sample]))
+    return rows[session.is_remembered(rows)]
+
+
+def members(session: Session, group: Tracked) -> pl.DataFrame:
+    rows = member_rows(session, group)
+    records = session.schema.to_records(session.history.take(rows).rows)
+    cells = as_frame(records, {name for record in records for name in record})
+    cells.columns = tidy_names(["row", *cells.columns])[1:]
+    return cells.insert_column(0, pl.Series("row", rows))
+
+
+def contrasts(session: Session, group: Tracked) -> dict[str, list[int]]:
+    rows, shown = member_rows(session, group), typical(session, group)
+    newest = np.setdiff1d(rows, shown)[::-1][:_BESIDE_TYPICAL].tolist()
+    odd = by_typicality(session, np.union1d(rows[-_COMPARED:], group.sample))[::-1]
+    least = odd[~np.isin(odd, shown)][:_BESIDE_TYPICAL].tolist()
+    return {"typical": shown, "newest": newest, "least typical": least}
+
+
+def class_summary(session: Session, recent: bool, examples: int) -> ClassSummary:
+    history, watcher, classes = session.history, session.watcher, session.classes
+    timeline = Timeline() if recent else deepcopy(watcher.timeline)
+    if (start := history.oldest if recent else watcher.rows) < history.count:
+        timeline.add(start, history.verdicts(start, history.count)[0])
+    edges = timeline.edges()
+    lines = timeline.counts[:, : len(edges) - 1]
+    counts = {label: np.zeros(len(edges) - 1, np.int64) for label in classes.known()}
+    for label, line in zip(classes.labels, lines[FLAGS:], strict=False):
+        if label in counts:  # a merged class has several lines, and a forgotten one is left out
+            counts[label] += line
+    unknown, novel = lines[:FLAGS].tolist()
+    shown = {label: class_examples(session, label, examples) for label in counts if examples}
+    return ClassSummary(
+        edges, {k: line.tolist() for k, line in counts.items()}, unknown, novel, shown
+    )
+
+
+def class_examples(session: Session, label: Label, count: int) -> list[dict[str, Any]]:
+    """Its latest ordinary rows, and if those are too few, rows that it was taught with."""
+    history, code, parts = session.history, session.classes.find(label), []
+    if history.count:
+        answers, scores = history.verdicts(history.oldest, history.count)
+        places = np.flatnonzero((answers[:, 0] == code) & ordinary(answers, scores))[::-1][:count]
+        parts += [history.take(history.oldest + places).rows] if len(places) else []
+    parts += [session.portraits[code][:count]] if code in session.portraits else []
+    return [record for part in parts for record in session.schema.to_records(part)][:count]
 
 
 def strangest(session: Session, count: int) -> list[int]:

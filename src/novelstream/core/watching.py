@@ -7,8 +7,9 @@ from novelstream.change.watch import Watch
 from novelstream.core.classes import Classes
 from novelstream.core.history import Block
 from novelstream.core.recurrence import Recurrence
+from novelstream.core.timeline import Timeline
 from novelstream.methods.base import Method
-from novelstream.storage.state import Stored
+from novelstream.storage.state import Stored, fresh
 from novelstream.tables.encoder import Encoder
 from novelstream.tables.schema import Schema
 from novelstream.verdicts import Event, Label, RecurringClass
@@ -27,6 +28,7 @@ class Watcher(Stored, tag="core.watcher"):
     watch: Any
     embeddings: int
     rows: int
+    timeline: Timeline = fresh(Timeline)
 
     def __init__(self, what: str | None, schema: Schema, encoder: Encoder) -> None:
         self.what, self.encoder = what, encoder
@@ -40,6 +42,7 @@ class Watcher(Stored, tag="core.watcher"):
     def observe(self, block: Block, method: Method, classes: Classes) -> list[Event]:
         """Takes the next rows, a multiple of `TICK` of them."""
         start, self.rows = self.rows, self.rows + len(block)
+        self.timeline.add(start, block.answers)
         events: list[Event] = [
             _returned(row, classes.labels[code], absent_for)
             for row, code, absent_for in self.recurrence.observe(start, block.answers, block.scores)

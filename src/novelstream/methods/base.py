@@ -15,7 +15,7 @@ import numpy as np
 from novelstream.arrays import Floats, Integers, Matrix
 from novelstream.embeddings.base import Embedding, Identity
 from novelstream.errors import InputError
-from novelstream.storage.state import Learned, Stored
+from novelstream.storage.state import Learned, Stored, fresh
 from novelstream.tables.points import Points
 
 FIRST_GROUP = 1001  # far from the small integers that people use as labels
@@ -48,6 +48,7 @@ class Budget(Stored, tag="methods.budget"):
     pending: dict[int, float]  # the worth of each, in the order asked
     former: deque[int]  # answered, skipped or displaced
     granted: list[int]  # since the facade last collected them
+    displaced: dict[int, None] = fresh(dict)  # the latest of those, while nobody has answered
 
     def __init__(self, rate: float) -> None:
         self.rate, self.spent = float(rate), 0.0
@@ -63,7 +64,12 @@ class Budget(Stored, tag="methods.budget"):
             return False
         if len(self.pending) >= MOST_PENDING:
             pending = self.pending
-            self.withdraw(min(pending, key=lambda old: pending[old] / (_STALE + now - old)))
+            self.withdraw(
+                least := min(pending, key=lambda old: pending[old] / (_STALE + now - old))
+            )
+            self.displaced[least] = None
+            if len(self.displaced) > _FORMER:
+                del self.displaced[next(iter(self.displaced))]
         self.spent += 1
         self.pending[row] = worth
         self.granted.append(row)

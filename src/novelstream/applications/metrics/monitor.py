@@ -24,7 +24,8 @@ from novelstream.tables.columns import Column
 from novelstream.tables.tables import Table, as_frame
 from novelstream.tables.times import zone_offsets
 from novelstream.tables.values import plain
-from novelstream.wording import duration, listed, spelled
+from novelstream.verdicts import Tabular
+from novelstream.wording import counted, duration, listed, spelled
 
 METHODS = ("nearest", "chi-square", "clusters")
 MOST_BYTES = 1 << 30  # of state, unless `max_series` says otherwise
@@ -32,7 +33,7 @@ _CHUNK = 1 << 20  # values worked on at once
 
 
 @dataclass(frozen=True)
-class Scores:
+class Scores(Tabular):
     """One entry per row in each array, and the events of the call as a whole."""
 
     row: Integers
@@ -44,6 +45,10 @@ class Scores:
 
     def __len__(self) -> int:
         return len(self.row)
+
+    def __repr__(self) -> str:
+        news = f"{counted(int(self.alarm.sum()), 'alarm')}, {counted(len(self.events), 'event')}"
+        return f"<Scores of {counted(len(self), 'row')}: {news}>"
 
     @property
     def status(self) -> NDArray[np.str_]:

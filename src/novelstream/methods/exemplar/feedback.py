@@ -39,7 +39,9 @@ class Teachable(Method, ABC, tag="exemplar.teachable"):
         classes = len(self.memory.classes)
         return {
             "opinion": self.opinion.fits(self.memory),
-            "overwritten": all(within(each[:, 1], classes) for each in self.overwritten.values()),
+            "overwritten": all(
+                within(each[:, 1], classes, NONE) for each in self.overwritten.values()
+            ),
         }
 
     def teach(self, rows: Integers, points: Points, classes: Integers) -> None:
@@ -171,8 +173,13 @@ class Teachable(Method, ABC, tag="exemplar.teachable"):
             return False
         rows[["answer", "is_named"]][is_changed] = NONE, False
         rows["label"], is_changed[slots] = labels, True
-        rows["guess"][slots], rows["answer"][slots], rows["is_named"][slots] = before[:, 1:].T
+        rows["answer"][slots], rows["is_named"][slots] = before[:, 2:].T
+        rows["guess"][slots] = np.where(before[:, 1] >= 0, before[:, 1], rows["guess"][slots])
+        earlier = {serial: rest for serial, *rest in before.tolist()}
         self.overwritten.pop(answer, None)
+        for later in self.overwritten.values():  # undoing those must not bring this one back
+            for place in np.flatnonzero(later[:, 2] == answer).tolist():
+                later[place, 1:] = earlier.get(later[place, 0], (NONE, NONE, False))
 
         answers.join_parts(memory, answer)
         has_labels, groups = is_changed.any(), memory.groups
