@@ -9,16 +9,11 @@ from scipy.stats import norm
 from sklearn.svm import OneClassSVM
 
 from novelstream.methods.ensemble import Committee, ConceptClusters, Sizes, SupportVectors
-from novelstream.methods.ensemble.clustering import (
-    distances_to_columns,
-    follow_leaders,
-    k_means,
-    pure_k_means,
-    strays,
-)
+from novelstream.methods.ensemble.clustering import follow_leaders, k_means, pure_k_means, strays
 from novelstream.methods.ensemble.grouping import gini, silhouettes
 from novelstream.methods.ensemble.learner import Chunk
 from novelstream.methods.ensemble.spheres import Spheres
+from novelstream.methods.ensemble.surprise import SAMPLE, STRETCHES, _tally
 
 
 @pytest.fixture
@@ -37,12 +32,15 @@ def trained(learner, random, *chunks):
     return learner
 
 
-@pytest.mark.parametrize(("rows", "width"), [(0, 3), (1, 1), (17, 4), (40, 11)])
-def test_distances_match_scipy_and_do_not_depend_on_the_batch(random, rows, width):
-    points, centres = cloud(random, rows, width), cloud(random, 23, width)
-    squared = distances_to_columns(points, centres.T.copy())
-    np.testing.assert_allclose(squared, cdist(points, centres, "sqeuclidean"), rtol=1e-5)
-    assert (distances_to_columns(points[3:], centres.T.copy()) == squared[3:]).all()
+@pytest.mark.parametrize("seen", [0, 20, 1000, 1010, 2500])
+def test_surprise_tallies_each_stretch_of_its_ring(random, seen):
+    squared, limits = random.random((3, 2 * SAMPLE), np.float32), random.random((2, 3), np.float32)
+    codes, classes = np.array([0, 2, -1]), random.integers(-1, 3, 2 * SAMPLE)
+    counts, alike = _tally(squared, limits, codes, classes, seen)
+    stretches = [np.arange(max(seen - length, 0), seen) % SAMPLE for length in STRETCHES]
+    for column, places in enumerate([*stretches, SAMPLE + np.flatnonzero(classes[SAMPLE:] >= 0)]):
+        assert (counts[..., column] == (squared[:, places] <= limits[..., None]).sum(axis=2)).all()
+        assert (alike[:, column] == (classes[places] == codes[:, None]).sum(axis=1)).all()
 
 
 def test_spheres_summarise_their_members(random):

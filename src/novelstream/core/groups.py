@@ -8,6 +8,7 @@ import numpy as np
 
 from novelstream.arrays import Integers
 from novelstream.methods.base import ALERT, Announcement, Judgement
+from novelstream.search.compiling import kernel
 from novelstream.storage.state import Stored
 
 SAMPLE = 48  # rows of a group, and of a class, that examples and reasons are drawn from
@@ -16,6 +17,7 @@ _IDLE = 200  # groups that were closed to make room, and can still be named
 _ANSWERED = 100  # groups that can be reopened
 _CLOSED_SAMPLE = 16
 _RING = 1 << 14  # rows whose group is known by their number
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing
 _NO_ROWS = np.empty(0, np.int64)
 
 State = Literal["open", "idle", "answered"]
@@ -42,8 +44,7 @@ class Tracked(Stored, tag="core.tracked"):
         """Takes sorted rows that are not members yet."""
         self.first_row = min(self.first_row, int(rows[0])) if self.size else int(rows[0])
         self.size += len(rows)
-        self.members = np.sort(np.append(self.members, rows), kind="stable")[-MOST_MEMBERS:]
-        self.sample = drawn(np.append(self.sample, rows), SAMPLE)
+        self.members, self.sample = _joined(self.members, self.sample, rows)
 
     def remove(self, rows: Integers, oldest: int) -> None:
         """Lets members go, unless they are all that it has. The history still holds `oldest`."""
@@ -56,10 +57,27 @@ class Tracked(Stored, tag="core.tracked"):
             self.shown_of *= not np.isin(self.shown, rows).any()
 
 
+@kernel
 def drawn(rows: Integers, count: int) -> Integers:
     """A random choice that depends only on the rows' numbers, and not on the order they came in."""
-    lots = rows.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    return rows[np.argsort(lots)[:count]]
+    chosen, size = np.empty(count + 1, np.int64), 0
+    for row in rows:
+        place = size
+        while place and np.uint64(row) * _SCRAMBLE < np.uint64(chosen[place - 1]) * _SCRAMBLE:
+            chosen[place], place = chosen[place - 1], place - 1
+        chosen[place], size = row, min(size + 1, count)
+    return chosen[:size]
+
+
+@kernel
+def _joined(members: Integers, sample: Integers, rows: Integers) -> tuple[Integers, Integers]:
+    """A group's members and sample, once it has these rows too."""
+    merged, old = np.concatenate((members, rows)), len(members)
+    for new in range(len(rows) - 1, -1, -1):
+        while old and members[old - 1] > rows[new]:
+            merged[old + new], old = members[old - 1], old - 1
+        merged[old + new] = rows[new]
+    return merged[-MOST_MEMBERS:], drawn(np.concatenate((sample, rows)), SAMPLE)
 
 
 class Groups(Stored, tag="core.groups"):
@@ -164,7 +182,7 @@ class Groups(Stored, tag="core.groups"):
         else:
             self.owners[(first_row + np.arange(len(groups))) % _RING] = groups
         for group in self.open.keys() & set(groups.tolist()):
-            self.open[group].add(first_row + np.flatnonzero(groups == group))
+            self.open[group].add(first_row + (groups == group).nonzero()[0])
 
     def _move(self, rows: Integers, group: Tracked, oldest: int) -> None:
         owners = self.owners[rows % _RING]

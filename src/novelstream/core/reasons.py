@@ -10,6 +10,7 @@ import numpy as np
 
 from novelstream.arrays import Floats
 from novelstream.core.phrases import key_phrases
+from novelstream.search.compiling import kernel
 from novelstream.tables.columns import is_bookkeeping
 from novelstream.tables.masking import masked
 from novelstream.tables.rows import Rows
@@ -64,10 +65,8 @@ def _columns_of(rows: Rows, places: np.ndarray) -> Floats:
 def _numbers(names: list[str], group: Floats, usual: Floats) -> Iterator[Candidate]:
     """Strength is how far from even the chance is that a member has the larger value."""
     lowest = -2 * _INFINITE  # where a missing value sorts
-    ours, theirs = (
-        np.nan_to_num(part.clip(-_INFINITE, _INFINITE), nan=lowest) for part in (group, usual)
-    )
-    strengths = np.abs(sum(np.sign(row - theirs).mean(axis=0) for row in ours)) / len(ours)
+    ours, theirs = (np.fmax(part.clip(-_INFINITE, _INFINITE), lowest) for part in (group, usual))
+    strengths = np.abs(_wins(ours, theirs)) / (len(ours) * len(theirs))
     value, typical = (np.sort(part, axis=0)[(len(part) - 1) // 2] for part in (ours, theirs))
     gaps = np.abs(value - typical)
     spreads = np.abs(theirs - typical).mean(axis=0) + np.abs(ours - value).mean(axis=0)
@@ -80,6 +79,18 @@ def _numbers(names: list[str], group: Floats, usual: Floats) -> Iterator[Candida
         shown, against = _shown(pair)
         text = f"{_subject(names[place])} is {'about ' * (not is_exact)}{shown}, against {against}"
         yield ranks[place], Reason(names[place], pair[0], pair[1], float(strengths[place]), text)
+
+
+@kernel
+def _wins(ours: Floats, theirs: Floats) -> Floats:
+    """By column, the pairs of rows in which ours is the larger, less those in which theirs is."""
+    wins = np.zeros(ours.shape[1])
+    for row in range(len(ours)):
+        for other in range(len(theirs)):
+            for column in range(len(wins)):
+                gap = ours[row, column] - theirs[other, column]
+                wins[column] += (gap > 0) - (gap < 0)
+    return wins
 
 
 def _subject(name: str) -> str:
@@ -97,8 +108,8 @@ def _shown(pair: list[float | None]) -> list[str]:
         is_long = 10**digits <= abs(number) + 0.5 < 1e15
         return f"{number:,.0f}" if is_long else f"{number:,.{digits}g}"
 
-    tries = [[show(number, digits) for number in pair] for digits in range(3, 13)]
-    return next((shown for shown in tries if shown[0] != shown[1]), tries[0])
+    digits = next((n for n in range(3, 13) if show(pair[0], n) != show(pair[1], n)), 3)
+    return [show(number, digits) for number in pair]
 
 
 def _category(name: str, group: list[Any], usual: list[Any], verb: str = "is") -> Candidate:

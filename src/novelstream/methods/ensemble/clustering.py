@@ -4,6 +4,7 @@ import numpy as np
 
 from novelstream.arrays import Floats, Integers, Mask, Matrix
 from novelstream.neighbours import FAST
+from novelstream.search.columns import distances_to_columns
 from novelstream.search.compiling import kernel
 
 MOST_ITERATIONS = 10  # the greedy assignment need not converge
@@ -40,34 +41,6 @@ def pure_k_means(
         for code, share in zip(codes, shares, strict=True)
     ]
     return _iterate(points, np.concatenate(seeds), classes, random.permutation(len(points)))
-
-
-@kernel(fastmath=FAST)
-def distances_to_columns(points: Matrix, columns: Matrix) -> Matrix:
-    """Squared distances from (rows, width) to (width, count), the same in any batch.
-
-    With a few hundred narrow centres, running the inner loop across them is several times faster
-    than running it along one row. Sixteen rows share each pass while it is in cache.
-    """
-    width, count = columns.shape
-    result = np.zeros((len(points), count), np.float32)
-    for first in range(0, len(points), 16):
-        rows = range(first, min(first + 16, len(points)))
-        for axis in range(0, width - 3, 4):
-            for row in rows:
-                a, b = points[row, axis], points[row, axis + 1]
-                c, d = points[row, axis + 2], points[row, axis + 3]
-                for column in range(count):
-                    e, f = a - columns[axis, column], b - columns[axis + 1, column]
-                    g, h = c - columns[axis + 2, column], d - columns[axis + 3, column]
-                    result[row, column] += e * e + f * f + g * g + h * h
-        for axis in range(width - width % 4, width):
-            for row in rows:
-                a = points[row, axis]
-                for column in range(count):
-                    e = a - columns[axis, column]
-                    result[row, column] += e * e
-    return result
 
 
 @kernel(fastmath=FAST, inline="always")

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import numpy as np
 
 from novelstream.arrays import Floats, Integers, Matrix
-from novelstream.methods.ensemble.clustering import distances_to_columns, k_means, measure
+from novelstream.methods.ensemble.clustering import k_means, measure
+from novelstream.search.columns import distances_to_columns, nearest_column
 from novelstream.storage.state import Stored
 
 FEWEST_MEMBERS = 3  # fewer say nothing about a radius
@@ -73,9 +74,7 @@ class Spheres(Stored, tag="ensemble.spheres"):
 
     def nearest(self, points: Matrix) -> tuple[Integers, Floats]:
         """Each row's nearest sphere, and the distance to its centre."""
-        squared = self.squared_distances(points)
-        best = squared.argmin(axis=1)
-        return best, np.sqrt(squared[np.arange(len(best)), best], dtype=np.float64)
+        return nearest_column(points, self._columns)
 
     def sound(self) -> "Spheres":
         """Without clusters that have no label, or too few members unless their class would go."""

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import bdtrc
 
 from novelstream.arrays import Integers, Mask, Matrix
-from novelstream.methods.ensemble.clustering import distances_to_columns
 from novelstream.methods.ensemble.spheres import TINY, Spheres
+from novelstream.search.columns import distances_to_columns
+from novelstream.search.compiling import kernel
 from novelstream.storage.state import Stored
 
 SAMPLE = 1000  # rows on each side of the comparison
@@ -60,14 +61,9 @@ class Surprise(Stored, tag="ensemble.surprise"):
         A cluster that is `expected`, being next to an announced group, needs less evidence.
         """
         limits = ((BALLS[:, None] * clusters.deviations + TINY) ** 2).astype(np.float32)
-        inside = distances_to_columns(clusters.centres, self.columns) <= limits[..., None]
+        squared = distances_to_columns(clusters.centres, self.columns)
+        counts, alike = _tally(squared, limits, clusters.classes, self.classes, self.seen)
         lengths, held = np.minimum(STRETCHES, self.seen), self.classes[SAMPLE:] >= 0
-        tallies = np.zeros((2 * SAMPLE, len(lengths) + 1), np.float32)
-        tallies[:SAMPLE, :-1] = (self.seen - 1 - np.arange(SAMPLE)[:, None]) % SAMPLE < lengths
-        tallies[SAMPLE:, -1] = held
-        # Products of zeros and ones are exact, whatever order BLAS sums them in.
-        counts = (inside @ tallies).astype(np.int64)
-        alike = (self.classes == clusters.classes[:, None]) @ tallies
         share = alike[:, :-1] / (alike[:, :-1] + np.maximum(alike[:, -1:], FEWEST_LABELLED))
         share = np.maximum(share, lengths / (lengths + held.sum()))
         chance = bdtrc(counts[..., :-1] - 1, counts[..., :-1] + counts[..., -1:], share)
@@ -75,6 +71,27 @@ class Surprise(Stored, tag="ensemble.surprise"):
 
     def _put(self, places: Integers, points: Matrix, classes: Integers) -> None:
         self.columns[:, places], self.classes[places] = points[-SAMPLE:].T, classes[-SAMPLE:]
+
+
+@kernel
+def _tally(
+    squared: Matrix, limits: Matrix, codes: Integers, classes: Integers, seen: int
+) -> tuple[Integers, Matrix]:
+    """The rows in each ball of each cluster, and of each one's class: by stretch, then labelled."""
+    counts = np.zeros((len(limits) + 1, len(codes), len(STRETCHES) + 1), np.int64)
+    for cluster, code in enumerate(codes):
+        for kind in range(len(counts)):
+            if kind < len(limits):
+                hits = squared[cluster] <= limits[kind, cluster]
+            else:
+                hits = classes == code
+            for stretch, length in enumerate(np.minimum(STRETCHES, seen)):
+                first = seen % SAMPLE - length  # negative where the stretch wraps round the ring
+                counts[kind, cluster, stretch] = (
+                    hits[max(first, 0) : first + length].sum() + hits[SAMPLE + first : SAMPLE].sum()
+                )
+            counts[kind, cluster, -1] = (hits[SAMPLE:] & (classes[SAMPLE:] >= 0)).sum()
+    return counts[:-1], counts[-1].astype(np.float32)
 
 
 def _places(start: int, count: int) -> Integers:
