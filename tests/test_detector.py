@@ -209,7 +209,7 @@ def test_an_id_that_two_rows_share_is_refused_unless_their_time_is_the_same():
     detector.process(table)
     detector.process(table[:1])
     detector.process(table[1:2].with_columns(when=table["when"][-1:]))
-    with pytest.raises(InputError, match="rows 1 and 21 share the id 'k601'"):
+    with pytest.raises(InputError, match="give their row or time: k601"):
         detector.teach(ids=["k602", "k601"], labels=["new", "new"])
     assert "new" not in detector.classes
     assert detector.teach(ids=["k600"], labels=["new"]).applied == ["k600"]

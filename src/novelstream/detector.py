@@ -19,6 +19,7 @@ from novelstream.core import answers, describing, questions, views
 from novelstream.core.classes import as_list, check_label
 from novelstream.core.groups import Tracked
 from novelstream.core.history import WINDOW
+from novelstream.core.ids import AMBIGUOUS, doubt_about
 from novelstream.core.session import Session
 from novelstream.core.watching import WATCHABLE
 from novelstream.embeddings import EMBEDDINGS
@@ -275,7 +276,9 @@ class Detector(Model, tag="core.detector"):
         return np.concatenate([session.method.embed(points) for points in session.encode(table)])
 
     @_in_turn
-    def teach(self, rows: Any = None, labels: Any = None, *, ids: Any = None) -> Taught:
+    def teach(
+        self, rows: Any = None, labels: Any = None, *, ids: Any = None, times: Any = None
+    ) -> Taught:
         """Give true labels by row number or by id: late, partial, in any order.
 
         Teaching a row again corrects it. Rows with a null label are passed over.
@@ -284,7 +287,9 @@ class Detector(Model, tag="core.detector"):
         if (rows is None) == (ids is None) or labels is None:
             raise InputError("teach takes labels, and either row numbers or ids=")
         given = as_list(rows if ids is None else ids, "rows")
-        numbers = session.check_rows(given) if ids is None else session.find_ids(given)
+        numbers = session.check_rows(given) if ids is None else self.find_rows(given, times)
+        if unclear := [given[place] for place in np.flatnonzero(numbers == AMBIGUOUS)]:
+            raise InputError(doubt_about(unclear))
         checked, remembered = (
             session.classes.check(labels, len(given)),
             session.is_remembered(numbers),
@@ -297,6 +302,22 @@ class Detector(Model, tag="core.detector"):
             taught = session.history.take(numbers[applied]).rows
             answers.learn(session, numbers[applied], taught, [checked[place] for place in applied])
         return Taught([given[place] for place in applied], [given[place] for place in expired])
+
+    @_in_turn
+    def find_rows(self, ids: Any, times: Any = None) -> Integers:
+        """The row with each id: -1 if none is remembered, and -2 if several rows have had it.
+
+        Where ids come round again, the rows' `times` tell them apart.
+        """
+        session, ids = self._session, as_list(ids, "ids")
+        column, clock = session.echoed
+        if column is None:
+            raise InputError("no column is the id; fit with one of kind id, or give row numbers")
+        if len(times := [None] * len(ids) if times is None else as_list(times, "times")) != len(
+            ids
+        ):
+            raise InputError("give one time for each id")
+        return np.array(session.ids.find(session.history, column, clock, ids, times), np.int64)
 
     @_in_turn
     def skip(self, rows: Any) -> None:

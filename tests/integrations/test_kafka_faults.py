@@ -5,6 +5,7 @@ import select
 import socket
 import socketserver
 import ssl
+import struct
 import subprocess
 import threading
 from contextlib import closing, suppress
@@ -89,45 +90,89 @@ def test_envelopes_are_opened_and_the_rest_explained(cluster, model):
         assert cause in dict(letter.headers())["error"].decode()
 
 
-def test_tls_is_spoken_and_a_failed_handshake_is_explained(cluster, model, tmp_path, monkeypatch):
-    class Proxy(socketserver.BaseRequestHandler):
-        def handle(self):
-            with (
-                suppress(OSError),
-                context.wrap_socket(self.request, server_side=True) as outer,
-                socket.create_connection(("127.0.0.1", port)) as inner,
-            ):
-                while True:
-                    for side in select.select([outer, inner], [], [])[0]:
-                        if not (data := side.recv(1 << 16)):
-                            return
-                        (inner if side is outer else outer).sendall(data)
+class Gateway(socketserver.BaseRequestHandler):
+    """What the mock lacks: TLS, and a login by SASL/PLAIN before requests are passed on."""
 
-    pem, port = tmp_path / "tls.pem", int(cluster.settings["bootstrap.servers"].split(":")[1])
+    API_VERSIONS, HANDSHAKE, AUTHENTICATE = 18, 17, 36
+
+    def handle(self):
+        with (
+            suppress(OSError, struct.error),
+            self.server.tls.wrap_socket(self.request, server_side=True) as outer,
+            socket.create_connection(("127.0.0.1", self.server.broker_port)) as inner,
+        ):
+            if self.server.login and not self.log_in(outer, inner):
+                return
+            while True:
+                for side in select.select([outer, inner], [], [])[0]:
+                    if not (data := side.recv(1 << 16)):
+                        return
+                    (inner if side is outer else outer).sendall(data)
+
+    def log_in(self, outer, inner):
+        while True:
+            request = receive(outer)
+            kind, version, number = struct.unpack_from(">hhi", request)
+            is_right = request.endswith(self.server.login)
+            if kind == self.API_VERSIONS and version:  # have it ask again in the simplest form
+                body = struct.pack(">hihhh", KafkaError.UNSUPPORTED_VERSION, 1, kind, 0, 0)
+            elif kind == self.API_VERSIONS:
+                send(inner, request)
+                known = receive(inner)[10:]
+                known += struct.pack(">6h", self.HANDSHAKE, 0, 1, self.AUTHENTICATE, 0, 0)
+                body = struct.pack(">hi", 0, len(known) // 6) + known
+            elif kind == self.HANDSHAKE:
+                body = struct.pack(">hih5s", 0, 1, 5, b"PLAIN")
+            elif is_right:
+                body = struct.pack(">hhi", 0, -1, 0)
+            else:
+                body = struct.pack(
+                    ">hh7si", KafkaError.SASL_AUTHENTICATION_FAILED, 7, b"Refused", 0
+                )
+            send(outer, struct.pack(">i", number) + body)
+            if kind not in (self.API_VERSIONS, self.HANDSHAKE):
+                return is_right
+
+
+def receive(connection):
+    with connection.makefile("rb") as file:
+        return file.read(*struct.unpack(">i", file.read(4)))
+
+
+def send(connection, message):
+    connection.sendall(struct.pack(">i", len(message)) + message)
+
+
+@pytest.mark.parametrize("protocol", ["SSL", "SASL_SSL"])
+def test_tls_and_sasl_are_spoken_and_a_refusal_is_explained(
+    cluster, model, tmp_path, monkeypatch, protocol
+):
+    pem, key = tmp_path / "tls.pem", tmp_path / "key"
     make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test"
     make += " -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(
-        [*make.split(), "-keyout", tmp_path / "key", "-out", pem], check=True, capture_output=True
-    )
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(pem, tmp_path / "key")
+    subprocess.run([*make.split(), "-keyout", key, "-out", pem], check=True, capture_output=True)
     monkeypatch.setattr(socketserver.ThreadingTCPServer, "daemon_threads", True)
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Proxy) as proxy:
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        cluster.advertise(proxy.server_address[1])
-        tls = {
-            "bootstrap.servers": f"127.0.0.1:{proxy.server_address[1]}",
-            "security.protocol": "SSL",
-        }
-        trusting = cluster.settings | tls | {"ssl.ca.location": str(pem)}
-        Pipeline(model, TOPICS, trusting).run(to_end=True)
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Gateway) as gateway:
+        gateway.broker_port = int(cluster.settings["bootstrap.servers"].split(":")[1])
+        gateway.tls, gateway.login = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), None
+        gateway.tls.load_cert_chain(pem, key)
+        settings = cluster.settings | {"security.protocol": protocol, "ssl.ca.location": str(pem)}
+        settings["bootstrap.servers"] = f"127.0.0.1:{gateway.server_address[1]}"
+        wrong, cause = {"ssl.ca.location": "probe"}, "certificate"
+        if protocol == "SASL_SSL":
+            settings |= {"sasl.mechanism": "PLAIN", "sasl.username": "me", "sasl.password": "right"}
+            gateway.login, wrong, cause = (
+                b"\0me\0right",
+                {"sasl.password": "hidden"},
+                "SASL.*Refused",
+            )
+        threading.Thread(target=gateway.serve_forever, daemon=True).start()
+        cluster.advertise(gateway.server_address[1])
+        Pipeline(model, TOPICS, settings).run(to_end=True)
         assert Detector.load(model).rows == 40
 
         monkeypatch.setattr(source, "_TIMEOUT_SECONDS", 2)
-        sasl = {"security.protocol": "SASL_SSL", "sasl.mechanism": "PLAIN"}
-        sasl |= {"sasl.username": "user", "sasl.password": "hidden"}
-        for settings, cause in ((tls, "certificate"), (trusting | sasl, "SASL")):
-            with pytest.raises(NovelstreamError, match=cause) as refusal:
-                Pipeline(model, TOPICS, settings).run(to_end=True)
-            assert "hidden" not in str(refusal.value)
-        proxy.shutdown()
+        with pytest.raises(NovelstreamError, match=cause) as refusal:
+            Pipeline(model, TOPICS, settings | wrong).run(to_end=True)
+        assert "hidden" not in str(refusal.value)
+        gateway.shutdown()

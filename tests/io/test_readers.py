@@ -190,6 +190,7 @@ def test_libsvm_may_begin_with_rows_of_zeros(saved, any_cut):
         ("utf-16", ["Malmö", "東京"]),
         ("utf-16-be", ["Leeds", "York"]),
         ("cp1252", ["Besançon", "São Paulo"]),
+        ("cp1250", ["Łódź", "Kraków"]),
         ("cp1251", ["Москва", "Казань"]),
         ("cp932", ["さいたま市", "東京都"]),
     ],
@@ -206,6 +207,34 @@ def test_encodings(saved, encoding, towns):
 def test_prices_in_a_code_page_are_numbers(saved, sign, shop):
     text = "shop,price\n" + "".join(f"{shop},{sign}{n}.50\n" for n in range(60))
     assert read_table(saved(text.encode("cp1252"))).rows() == [(shop, n + 0.5) for n in range(60)]
+
+
+def test_an_encoding_may_be_named(saved):
+    path = saved("town,n\nMuğla,1\n".encode("cp1254"))
+    assert read_table(path, encoding="windows-1254").rows() == [("Muğla", 1)]
+    for name, cause in ("hex", "no encoding 'hex'"), ("utf-16", "is not utf-16"):
+        with pytest.raises(InputError, match=cause):
+            read_table(path, encoding=name)
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "broken"),
+    [
+        ("a,b\n", "{},1", "1,2,3"),
+        ("a,b\n", "{},1", '"open,2'),
+        ("", '{{"a": {}}}', '{"a": }'),
+        ("", "{} 1: 0.5 2:1", "1 2:x"),
+        ("@relation r\n@attribute a real\n@attribute b real\n@data\n", "{},1", "'open,2"),
+        ("@relation r\n@attribute a real\n@attribute b real\n@data\n", "{{0 {}}}", "{9 1}"),
+        ("#fields\ta\tb\n#types\tint\tint\n", "{}\t1", "7"),
+    ],
+)
+def test_reading_can_go_on_after_broken_lines(saved, head, row, broken):
+    lines = [broken if number == 5 else row.format(number) for number in range(9)]
+    reader, errors = Reader(saved(head + "\n".join(lines))), []
+    reader.on_broken_line = errors.append
+    assert reader.take()[:, 0].to_list() == [0, 1, 2, 3, 4, 6, 7, 8]
+    assert [str(error).partition(":")[0] for error in errors] == [f"line {6 + head.count(chr(10))}"]
 
 
 def test_a_later_header_may_add_a_column(saved):

@@ -11,9 +11,10 @@ import pytest
 from benchmarks.mock_kafka import Cluster
 from benchmarks.server_process import serving
 from novelstream import Detector, InputError
+from novelstream.core import history, ids
 from novelstream.integrations.kafka import Pipeline, Topics
 from novelstream.integrations.spark.lane import Lane, Roles
-from novelstream.runtime import feedback, ids
+from novelstream.runtime import feedback
 from novelstream.runtime.models import as_stream
 from tests.service.blobs import draw, fitted, with_new_kind
 from tests.service.conftest import serve  # noqa: F401
@@ -180,12 +181,15 @@ def test_an_id_that_two_days_share_needs_its_time(daily):
 
 
 def test_an_id_is_not_trusted_once_the_other_day_is_forgotten(daily, monkeypatch):
-    monkeypatch.setattr(ids, "_REACH", 1000)  # which stands for the detector's memory
-    daily.judge(day(3000, 4))
-    daily.judge(day(1500, 5))
-    daily = as_stream(Detector.from_bytes(daily.model.to_bytes()))
-    assert set(daily.ids.find(range(500, 1500))) == {ids.AMBIGUOUS}
-    assert len(daily.checkpoints["ids"]["sample"]) <= ids.SAMPLED
+    monkeypatch.setattr(history, "WINDOW", 500)
+    daily.model.process(day(3000, 4))
+    daily.model.process(tuesday := day(1500, 5))
+    detector = Detector.from_bytes(daily.model.to_bytes())
+    assert set(detector.find_rows(range(1000, 1500))) == {ids.AMBIGUOUS}
+    with pytest.raises(InputError, match="give their row or time: 1200"):
+        detector.teach(ids=[1200], labels=["new"])
+    assert detector.teach(ids=[1200], times=[tuesday[1200]["at"]], labels=["new"]).applied == [1200]
+    assert len(detector._session.ids.sample) <= ids.SAMPLED
 
 
 def test_a_row_that_is_delivered_twice_is_still_one_row(daily):

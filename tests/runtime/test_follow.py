@@ -127,3 +127,48 @@ def test_a_file_that_is_replaced_by_a_longer_version_goes_on(follow):
         Path("draft").write_text(log.path.read_text())
         Path("draft").replace("mirror.csv")
         assert look(later) == log.keys
+
+
+@pytest.mark.parametrize(
+    ("form", "line"),
+    [("csv", "a,1"), ("csv", '"a,1,2'), ("csv", '"a"b,1,2'), ("jsonl", '{"key'), ("zeek", "a\t1")],
+)
+def test_a_broken_line_is_reported_once_and_stops_nothing(follow, capsys, form, line):
+    log, look = Log("app.log", form), follow("app.log")
+    log.write(5)
+    look()
+    with log.path.open("a") as file:
+        file.write(f"{line}\n")
+    log.write(30)
+    assert look() == log.keys
+    log.write(2)
+    log.rename()
+    log.compress()
+    log.write(3)
+    assert look() == look(10) == log.keys
+    assert capsys.readouterr().out.count("The line is left out") == 1
+
+
+def test_a_later_run_goes_on_after_a_line_that_a_follower_left_out(model, command, launch):
+    log = Log("app.csv")
+    log.write(3)
+    with log.path.open("a") as file:
+        file.write("broken\n")
+    log.write(2)
+    assert "line 5: has 1 field" in command("run app.csv --model m", 1).stderr
+    with closing((run := launch("run app.csv --follow --model m")).stdout) as lines:
+        assert [lines.readline() for _ in range(3)][-1].startswith(b"4,")
+        run.send_signal(signal.SIGTERM)
+        assert run.wait(600) == 143
+    log.write(2)
+    later = pl.read_csv(command("run app.csv --model m").stdout_bytes)
+    assert later["id"].to_list() == log.keys[5:]
+
+
+def test_a_stray_file_in_a_followed_folder_is_reported(follow, capsys):
+    log, look = Log("in/b.csv"), follow("in")
+    Path("in/a.csv").write_text("other,columns\n1,2\n3,4\n")
+    Path("in/a.png").write_bytes(b"\x89PNG\0\0\0\n" * 9)
+    log.write(4)
+    assert look() == look(10) == look(100) == log.keys
+    assert capsys.readouterr().out.count("The file is left until it changes") == 2

@@ -63,6 +63,62 @@ def test_strace_on_standard_error_tags_processes_only_while_there_are_several(re
     ]
 
 
+@pytest.mark.parametrize(
+    ("lines", "programs"),
+    [
+        (['7 execveat(AT_FDCWD, "/bin/b", ["b"], 0x1, 0) = 0'], {"7": "/bin/b"}),
+        (['7 execveat(3</bin/b>, "", ["b"], 0x1, AT_EMPTY_PATH) = 0'], {"7": "/bin/b"}),
+        (['7 execve("/caf\\303\\251", [" = -1 E"], 0x1) = 0'], {"7": "/café"}),
+        (
+            ['7 execve("/bin/b", ["b"], 0x1 <unfinished ...>', "7 <... execve resumed>) = 0"],
+            {"7": "/bin/b"},
+        ),
+        (
+            [
+                '7 execve("/bin/b", ["b"], 0x1 <unfinished ...>',
+                "7 <... execve resumed>) = -1 ENOENT (No such file or directory)",
+            ],
+            {"7": "/bin/a"},
+        ),
+        (
+            [
+                '8 execve("/bin/b", ["b"], 0x1 <pid changed to 7 ...>',
+                "7 +++ superseded by execve in pid 8 +++",
+                "7 <... execve resumed>) = 0",
+            ],
+            {"8": None, "7": "/bin/b"},
+        ),
+    ],
+)
+def test_strace_follows_the_program_through_every_form_of_exec(read, lines, programs):
+    rows = read("\n".join(['7 execve("/bin/a", ["a"], 0x1) = 0', *lines, "7 brk(NULL) = 0x5"]))
+    assert dict(rows["thread", "program"].rows()) == programs
+    assert rows["length"].sum() == 3
+
+
+def test_a_clone_that_straces_own_remark_interrupts(read):
+    rows = read(
+        "brk(NULL) = 0x5\nclone(flags=SIGCHLDstrace: Process 21 attached\n, tls=0x1) = 21\n"
+        "[pid    20] wait4(-1,  <unfinished ...>\n[pid    21] close(3) = 0\n"
+    )
+    assert rows["thread", "calls"].rows() == [("main", "brk clone wait4"), ("21", "close")]
+
+
+def test_colours_and_security_contexts_are_passed_over(read):
+    rows = read("7\xa0 \x1b[33mbrk\x1b[0m(NULL) = 0x5\n7  [init_t] 10:00:01 close(3) = 0\n")
+    assert rows["thread", "calls"].rows() == [("7", "brk close")]
+
+
+@pytest.mark.parametrize(
+    ("head", "thread", "start"),
+    [("Jul 18 14:35:10 web audit[5]: ", "web/5", "Jul 18 14:35:10"), ("", "5", None)],
+)
+def test_audit_records_from_the_journal(read, head, thread, start):
+    record = 'SYSCALL arch=c000003e syscall=257 success=yes ppid=1 pid=5 comm="a" exe="/bin/a"'
+    rows = read(f'{head}PATH item=0 name="/etc"\n{head}{record}\n')
+    assert rows.rows() == [(thread, start, "/bin/a", 1, "openat")]
+
+
 def test_auditd_numbers_are_named_by_architecture(read):
     def record(architecture, call, pid, path='"/bin/a"', time="1700000000.100"):
         head = f"node=web type=SYSCALL msg=audit({time}:9): arch={architecture} syscall={call}"

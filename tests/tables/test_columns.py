@@ -41,6 +41,8 @@ def kinds(**columns):
         ("calls", [[1, 2], []] * 200, "sequence"),
         ("host", ["10.0.0.1", "fe80::1", None, "-"] * 100, "address"),
         ("n", SHUFFLED, "id"),
+        ("n", SHUFFLED + 20240301101500, "id"),  # not all are times
+        ("dst_port", np.where(ROWS % 4, 50_000 + SHUFFLED, 443), "category"),
         ("n", ROWS + 7 * 10**18, "id"),
         ("flowId", pd.array([*(SHUFFLED[1:] + 2**60), None], "Int64"), "id"),
         ("bytes_so_far", np.roll(np.cumsum(abs(NOISE)), 150), "context"),

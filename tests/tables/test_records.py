@@ -124,3 +124,9 @@ def test_a_renamed_column_is_reported_once_however_rows_are_split(size):
             "severity": "warning",
         }
     ]
+
+
+def test_an_optional_column_may_stay_away_for_longer_than_a_short_warm_up_shows():
+    table = blobs(700)[0].with_columns(service=pl.Series(["dns", None] * 50 + [None] * 600))
+    events = Detector().fit(table[:100]).process(table[100:]).events
+    assert [event.row for event in events if event.kind == "missing_columns"] == [419]

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from novelstream import InputError
+from novelstream.tables.columns import infer_columns
 from novelstream.tables.times import Clock, are_times, is_time, read_times
 
 TIMES = [datetime(2024, 3, 5, 1, 2, 3) + timedelta(minutes=97 * step) for step in range(60)]
@@ -108,3 +109,15 @@ def test_the_first_midnight_settles_an_open_order_without_a_jump(form, size):
     seconds = np.concatenate([clock.follow(cells[at : at + size]) for at in range(0, 60, size)])
     assert set(np.diff(seconds)) == {97 * 60}
     assert np.array_equal(clock.read(cells), pl.Series(TIMES).dt.epoch("s") - 3)
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.String])
+@pytest.mark.parametrize(
+    ("form", "step"),
+    [("%Y%m%d%H%M%S", 1), ("%Y%m%d%H%M%S000", 1), ("%Y%m%d%H%M", 60), ("%Y%m%d", 86400)],
+)
+def test_digits_that_are_run_together(form, step, dtype):
+    cells = pl.Series("n", [f"{time:{form}}" for time in TIMES]).cast(dtype)
+    assert infer_columns(pl.DataFrame({"n": cells, "x": 0.5}))[0].kind == "time"
+    seconds = pl.Series(TIMES).dt.epoch("s").to_numpy()
+    assert (Clock(cells).read(cells) == seconds - seconds % step).all()

@@ -21,6 +21,7 @@ def changes(
     model: common.Model = None,
     follow: common.Follow = False,
     notify: common.Notify = None,
+    encoding: common.Encoding = None,
     false_alarm_interval: Annotated[
         float, typer.Option(metavar="ROWS", help="Rows between false alarms, on average.")
     ] = 100_000,
@@ -53,7 +54,14 @@ def changes(
 
     kinds = common.column_kinds(column)
     settings = {"false_alarm_interval": false_alarm_interval, "columns": kinds, "method": method}
-    job = Job(Inputs(sources, follow), model, notify, changes=output, events=events, plot=plot)
+    job = Job(
+        Inputs(sources, follow, encoding=encoding),
+        model,
+        notify,
+        changes=output,
+        events=events,
+        plot=plot,
+    )
     with job.started(ChangeDetector, settings, WARM_UP, kinds) as fitted:
         detector = job.stream.model
         if not fitted and (detector.method, detector.false_alarm_interval) != (

@@ -10,7 +10,7 @@ from typer import Argument, Context, Option
 
 from novelstream.errors import InputError
 
-FORMATS = "CSV, TSV, Parquet, JSON Lines, Arrow, ARFF, LIBSVM or a Zeek log, gzipped or not"
+FORMATS = "CSV, Excel, JSON, Parquet, Arrow, ARFF, LIBSVM or logs, compressed or not"
 
 Input = Annotated[Path, Argument(metavar="INPUT", help=f"{FORMATS}; - is standard input.")]
 Sources = Annotated[
@@ -21,6 +21,10 @@ Sources = Annotated[
 ]
 Follow = Annotated[
     bool, Option("--follow", "-f", help="Keep reading as the inputs grow, rotate or gain files.")
+]
+Encoding = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Of text files, such as cp1250.", show_default="detected"),
 ]
 Notify = Annotated[
     list[str] | None,

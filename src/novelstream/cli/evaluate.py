@@ -87,6 +87,7 @@ def evaluate(
         str | None, Option(metavar="NAME", help="An embedding in place of each method's own.")
     ] = None,
     columns: common.ColumnKinds = None,
+    encoding: common.Encoding = None,
 ) -> None:
     """Replay a labelled file as a stream in which classes appear, and score methods on it."""
     from novelstream import evaluation
@@ -105,7 +106,9 @@ def evaluate(
         "embedding": embedding,
     }
     name = "standard input" if str(source) == "-" else source.name
-    table, labels = split_labels(read_table(source, text=[str(label)]), label, name)
+    table, labels = split_labels(
+        read_table(source, text=[str(label)], encoding=encoding), label, name
+    )
     with progress("Replaying") as update:
         result = evaluation.evaluate(
             table,

@@ -22,6 +22,7 @@ def fit(
     column: common.ColumnKinds = None,
     text_encoder: common.TextEncoder = None,
     force: common.Force = False,
+    encoding: common.Encoding = None,
 ) -> None:
     """Make a model from a labelled sample, and say how each column was read.
 
@@ -35,5 +36,5 @@ def fit(
 
     settings = common.detector_settings(method, false_alarm_rate, label_budget, seed, column)
     settings["text_encoder"] = text_encoder
-    make_model(Inputs(sources), output, settings, label)
+    make_model(Inputs(sources, encoding=encoding), output, settings, label)
     say(f"Saved. Next: novelstream run INPUT --model {shlex.quote(str(output))}")

@@ -10,7 +10,12 @@ app = typer.Typer()
 
 
 @app.command()
-def learn(model: common.ModelPath, source: common.Input, label: common.LabelColumn = None) -> None:
+def learn(
+    model: common.ModelPath,
+    source: common.Input,
+    label: common.LabelColumn = None,
+    encoding: common.Encoding = None,
+) -> None:
     """Learn labelled rows that are not part of the stream, such as examples of a new class.
 
     Without --label, the labels are in the column that the model was fitted with, or in `label`.
@@ -26,7 +31,7 @@ def learn(model: common.ModelPath, source: common.Input, label: common.LabelColu
 
     stream = load_stream(current_file(model))
     label = label or stream.checkpoints.get("label_column") or "label"
-    reader = expect_columns(Reader(source), stream, label)
+    reader = expect_columns(Reader(source, encoding=encoding), stream, label)
     table = reader.take()
     labels = label_texts(table[find_column(table.columns, label, reader.name)], reader.name)
     rows = table.drop(labels.name).filter(labels.is_not_null()).to_dicts()

@@ -22,6 +22,7 @@ def monitor(
     ] = None,
     follow: common.Follow = False,
     notify: common.Notify = None,
+    encoding: common.Encoding = None,
     warm_up: Annotated[
         int | None, Option(min=1, metavar="N", help="Learn from the first N rows; judge the rest.")
     ] = None,
@@ -94,7 +95,7 @@ def monitor(
         job: Job = polling
         started, title = polling.polling(settings, 3600 * history), server.name
     else:
-        job = Job(Inputs(sources or (), follow), model, notify, **files)
+        job = Job(Inputs(sources or (), follow, encoding=encoding), model, notify, **files)
         started = job.started(Monitor, settings, warm_up, dict.fromkeys(source or (), "category"))
         title = listed(sources or ())
     with started as fitted:

@@ -34,6 +34,7 @@ def multistream(
     ] = None,
     seed: common.Seed = 0,
     columns: common.ColumnKinds = None,
+    encoding: common.Encoding = None,
 ) -> None:
     """Label the rows of TARGET, having learned from a SOURCE that differs from it.
 
@@ -54,9 +55,11 @@ def multistream(
     check_choice("method", method, CLASSIFIERS)
     size: dict[str, Any] = {} if window is None else {"window": window}
     model = CLASSIFIERS[method](columns=common.column_kinds(columns), seed=seed, **size)
-    table, labels = split_labels(read_table(source, text=[str(label)]), label, source)
+    table, labels = split_labels(
+        read_table(source, text=[str(label)], encoding=encoding), label, source
+    )
     known = make_scenario(table, labels, name=str(source), seed=seed, shuffle=shuffle, hold_back=0)
-    frame = read_table(target, text=[str(label)])
+    frame = read_table(target, text=[str(label)], encoding=encoding)
     if ANSWER in frame.columns:
         raise InputError(f"{target}: has a column {ANSWER!r} already; rename it")
     has_labels = str(label).lower() in map(str.lower, frame.columns)

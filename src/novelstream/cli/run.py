@@ -22,6 +22,7 @@ def run(
     model: common.Model = None,
     follow: common.Follow = False,
     notify: common.Notify = None,
+    encoding: common.Encoding = None,
     warm_up: Annotated[
         int | None, Option(min=1, metavar="N", help="Fit on the first N rows, and judge the rest.")
     ] = None,
@@ -69,7 +70,7 @@ def run(
     settings = common.detector_settings(method, false_alarm_rate, label_budget, seed, column)
     settings["text_encoder"] = text_encoder
     files = {"verdicts": verdicts, "events": events, "requests": requests, "revisions": revisions}
-    job = Job(Inputs(sources, follow), model, notify, read_only, **files)
+    job = Job(Inputs(sources, follow, encoding=encoding), model, notify, read_only, **files)
     labels = {"label": label, "label_delay": label_delay}
     with job.started(Detector, settings, warm_up, settings["columns"], **labels) as fitted:
         if fitted:

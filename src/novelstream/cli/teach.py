@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from novelstream.cli.common import ModelPath
+from novelstream.cli.common import Encoding, ModelPath
 from novelstream.cli.terminal import listed
 from novelstream.errors import InputError
 
@@ -22,6 +22,7 @@ def teach(
             help="A table with a label column, and a row or id column; - is standard input.",
         ),
     ],
+    encoding: Encoding = None,
 ) -> None:
     """Give true labels for earlier rows: late, partial and in any order.
 
@@ -43,7 +44,7 @@ def teach(
         [*names, *(column.name for column in detector.columns if column.kind == names[-1])]
         for names in (["row", "id"], ["time"])
     )
-    reader = Reader(labels_file, text=[*label_names, *key_names, *time_names])
+    reader = Reader(labels_file, text=[*label_names, *key_names, *time_names], encoding=encoding)
     table = reader.take()
     label, key, time = (
         next((name for name in names if name in table.columns), None)

@@ -13,12 +13,13 @@ from novelstream.core.classes import Classes
 from novelstream.core.flows import Flows
 from novelstream.core.groups import SAMPLE, Groups
 from novelstream.core.history import Block, History
+from novelstream.core.ids import RowIds
 from novelstream.core.logs import Logs
 from novelstream.core.watching import TICK, Watcher
 from novelstream.errors import InputError
 from novelstream.methods.base import REACH, Budget, Judgement, Method, Revision
 from novelstream.methods.forms import NearestForm
-from novelstream.storage.state import Stored
+from novelstream.storage.state import Stored, fresh
 from novelstream.tables.columns import MODELLED
 from novelstream.tables.encoder import Encoder
 from novelstream.tables.meanings import TextEncoder
@@ -27,7 +28,7 @@ from novelstream.tables.presence import Presence, blank_rows
 from novelstream.tables.rows import Rows
 from novelstream.tables.schema import Schema
 from novelstream.tables.tables import Table, recognise
-from novelstream.tables.values import plain, to_key
+from novelstream.tables.values import plain
 from novelstream.threads import one_thread
 from novelstream.verdicts import (
     KNOWN,
@@ -62,6 +63,7 @@ class Session(Stored, tag="core.session"):
     revisions: list[tuple[int, int, int, int, int]]
     echoed: list[str | None]
     presence: Presence
+    ids: RowIds = fresh(RowIds)
     logs: Logs | None = None
     flows: Flows | None = None
     transient = ("typical",)
@@ -211,6 +213,8 @@ class Session(Stored, tag="core.session"):
             judgement = self.judge(rows, first_row)
         history.append(Block(rows, judgement.answers, judgement.scores))
         events += self.presence.observe(first_row, rows)
+        if key := self.echoed[0]:
+            self.ids.note(first_row, rows.others[key])
         self._drop_pardons(judgement.revisions)
         if self.groups.open or judgement.announcements:
             self._follow_groups(judgement, first_row, events)
@@ -293,23 +297,6 @@ class Session(Stored, tag="core.session"):
                 if number >= count:
                     raise InputError(f"there is no row {row} yet; {count:,} have been processed")
         return np.array(given, np.int64)
-
-    def find_ids(self, ids: list[Any]) -> Integers:
-        """The remembered row with each id, or -1. One that came twice at one time is one row."""
-        name, clock = self.echoed
-        if name is None:
-            raise InputError("no column is the id; fit with columns={'name': 'id'}")
-        index = self.history.index(name)
-        found = [index.get(to_key(plain(key)), [-1]) for key in ids]
-        for key, rows in zip(ids, found, strict=True):
-            if len(rows) > 1:
-                cells = self.history.take(np.array(rows)).rows.others
-                times = set(map(to_key, cells[clock])) if clock else {None}
-                if len(times) > 1 or None in times:
-                    raise InputError(
-                        f"rows {rows[-2]} and {rows[-1]} share the id {key!r}; give row numbers"
-                    )
-        return np.array([rows[-1] for rows in found], np.int64)
 
 
 def _as_announced(judgement: Judgement) -> Judgement:

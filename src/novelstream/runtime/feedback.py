@@ -151,16 +151,15 @@ class TeachRows(Feedback):
         return self
 
     def apply(self, stream: "StreamModel") -> Outcome:
-        from novelstream.runtime.ids import AMBIGUOUS
+        from novelstream.core.ids import AMBIGUOUS, doubt_about
 
         detector, labels = stream.detector, _matched(stream, self.labels)
         keys: list[Any] = self.rows or self.ids or []
-        rows = stream.ids.find(keys, self.times) if self.ids else keys
+        rows = detector.find_rows(keys, self.times).tolist() if self.ids else keys
         unclear = [key for key, row in zip(keys, rows, strict=True) if row == AMBIGUOUS]
-        doubt = f"several rows have had these ids, so give their row or time: {listed(unclear)}"
         found = [place for place, row in enumerate(rows) if row >= 0]
         if unclear and not found:
-            raise InputError(doubt)
+            raise InputError(doubt_about(unclear))
         taught = detector.teach([rows[i] for i in found], [labels[i] for i in found])
         done = {*taught.applied}
         applied = [place for place in found if rows[place] in done]
@@ -172,7 +171,7 @@ class TeachRows(Feedback):
         if expired:
             text += f" Not taught, as the model does not remember these rows: {listed(expired)}."
         if unclear:
-            text, reply["ambiguous"] = f"{text} Not taught, as {doubt}.", unclear
+            text, reply["ambiguous"] = f"{text} Not taught, as {doubt_about(unclear)}.", unclear
         exactly = TeachRows(rows=[rows[i] for i in applied], labels=[labels[i] for i in applied])
         return Outcome(text, reply, (), exactly)
 

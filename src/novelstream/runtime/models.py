@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -11,7 +10,6 @@ import polars as pl
 from novelstream.errors import InputError, ModelFileError
 from novelstream.io.names import folded
 from novelstream.io.records import flattened, parents, unnested
-from novelstream.runtime.ids import RowIds
 from novelstream.runtime.wire import Output, Record
 from novelstream.storage.model_file import Model
 from novelstream.tables.tables import Table
@@ -51,10 +49,6 @@ class StreamModel:
     def monitor(self) -> "Monitor":
         """The model, for what only a monitor can do."""
         raise InputError(f"a {type(self.model).__name__} has no incidents")
-
-    @cached_property
-    def ids(self) -> RowIds:
-        return RowIds(self.detector)
 
     def fit(self, table: Table, labels: Any = None, clock: str | None = None) -> None:
         """Start the stream from a warm-up. `clock` is the column that orders it, if known."""
@@ -154,8 +148,6 @@ class DetectorStream(StreamModel):
             for name in ("row", *self.fields, "id", "time")
             if (value := getattr(said, name)) is not None
         }
-        if "id" in columns:
-            self.ids.note(columns["id"])
         return Output(
             model.rows,
             len(columns["row"]),

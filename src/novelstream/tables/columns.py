@@ -18,7 +18,7 @@ from novelstream.io.words import LOG_LINE, MISSING_WORDS
 from novelstream.storage.state import Stored
 from novelstream.tables.masking import MASK, masked
 from novelstream.tables.network import layout_of
-from novelstream.tables.times import are_times, epoch_unit, is_time
+from novelstream.tables.times import are_packed, are_times, epoch_unit, is_time
 from novelstream.tables.values import to_number
 from novelstream.tables.vectors import are_vectors
 
@@ -37,6 +37,7 @@ _CODE_NAME = re.compile(  # of whole numbers that name something, and measure no
     r"|(?<!of_)(?:[a-z]{0,9})code|status|proto(?:col)?|errno|signal_?n(?:o|um)|zip|asn|vlan|[pt]id)$"
 )
 _FLEETING = 0.5  # distinct codes per row, past which they are drawn afresh like a client's port
+_COINCIDING = 0.005  # of pairs of rows share a code, if some are favoured like a server's port
 # Scripts written without spaces, in which a word is about two characters.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{1,2}")
 _ABRIDGED = re.compile(r"\[[-+\d.e\s,]+\s\.\.\.[-+\d.e\s,]+\]")  # as NumPy prints a long array
@@ -143,10 +144,14 @@ def _kind_of_numbers(name: str, values: np.ndarray) -> tuple[str, str]:
     since_1970, time_name = epoch_unit(distinct[0]), bool(_TIME_NAME.search(name))
     if since_1970 and time_name:
         return "time", "a timestamp"
+    if (len(distinct) > 1 or time_name) and not _ID_NAME.search(name) and are_packed(distinct):
+        return "time", _DATES
     whole = bool((distinct == distinct.round()).all())
     is_flag = distinct[0] >= 0 and distinct[-1] <= 1
     if whole and not is_flag and _CODE_NAME.search(_snake_case(name)):
-        if len(distinct) > max(_FLEETING * len(values), _ENOUGH):
+        counts = np.bincount(ranks)
+        has_favourites = counts @ (counts - 1) > _COINCIDING * len(values) ** 2
+        if len(distinct) > max(_FLEETING * len(values), _ENOUGH) and not has_favourites:
             return "context", "codes that seldom repeat"
         return "category", "codes, by their name"
     if len(distinct) == 1:

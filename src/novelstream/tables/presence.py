@@ -12,11 +12,12 @@ from novelstream.tables.columns import MODELLED
 from novelstream.tables.rows import Rows
 from novelstream.tables.schema import Schema
 from novelstream.verdicts import MissingColumns
+from novelstream.wording import listed
 
 LEAST_PATIENCE = 20  # rows without a value before a column that never had a gap counts as gone
 _MARGIN = 5  # times its longest earlier gap, for a column that had some
+_TELLING = 500  # rows; a shorter warm-up cannot show how long an optional column stays away
 _FORGIVEN = 10_000  # rows without a gap, after which earlier outages no longer add patience
-_LISTED = 5  # names in an event's text
 _USUAL, _PATIENCE, _GAP, _BACK_AT = range(4)
 
 
@@ -60,7 +61,9 @@ class GapWatch(Stored, tag="tables.gap-watch"):
         for column in np.flatnonzero(gaps.any(axis=0)):
             present = np.flatnonzero(~gaps[:, column])
             longest[column] = np.diff(present, prepend=-1, append=len(gaps)).max() - 1
-        self.state[:, _USUAL] = self.state[:, _PATIENCE] = LEAST_PATIENCE + _MARGIN * longest
+        self.state[:, _USUAL] = self.state[:, _PATIENCE] = LEAST_PATIENCE + np.maximum(
+            _MARGIN * longest, (longest > 0) * (_TELLING - len(gaps))
+        )
 
     def follow(
         self, first_row: int, gaps: Mask, new_columns: Callable[[int], Iterable[str]]
@@ -72,9 +75,9 @@ class GapWatch(Stored, tag="tables.gap-watch"):
             _, columns, lengths = found[found[:, 0] == row].T
             gone = [self.names[column] for column in columns]
             new, since = list(new_columns(row - first_row)), row + 1 - int(lengths.min())
-            what = "any column" if len(gone) == len(self.names) > 1 else _listed(gone)
+            what = "any column" if len(gone) == len(self.names) > 1 else listed(gone)
             text = f"no value in {what} since row {since:,}"
-            text += f"; renamed to {_listed(new)}?" if new else ""
+            text += f"; renamed to {listed(new)}?" if new else ""
             events.append(MissingColumns("missing_columns", row, gone, new, since, text))
         return events
 
@@ -108,11 +111,6 @@ class Presence(GapWatch, tag="tables.presence"):
         if rows.vectors is not None:
             gaps[:, -len(self.starts) :] = np.isnan(rows.vectors[:, self.starts])
         return gaps
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-    return ", ".join(names[:_LISTED]) + more
 
 
 @kernel

@@ -22,6 +22,7 @@ _LONGEST = 80  # characters
 _EPOCH_UNITS = (1.0, 1e3, 1e6, 1e9)  # in a second
 _EARLIEST, _LATEST = 9e8, 4e9  # seconds since 1970 that are taken for such: 1998 to 2096
 _SERIAL_1970 = 25_569  # a spreadsheet counts days, and this many by 1970
+_PACKED = re.compile(r"(?:19[7-9]|20[0-9])[0-9]{5}(?:[0-9]{4}|[0-9]{6}|[0-9]{9})?")
 _ISO = "%Y-%m-%d %H:%M:%S%.f"
 _ORDERLY = 0.05  # the share of steps that may go against the others
 _ROUGHER = 3  # times: how much less regular a reading's steps must be to rule it out
@@ -83,6 +84,20 @@ _COULD_BE_TIME = re.compile(
 def epoch_unit(number: float) -> float | None:
     """The ticks in a second, if the number looks like a time since 1970."""
     return next((unit for unit in _EPOCH_UNITS if _EARLIEST < number / unit < _LATEST), None)
+
+
+def are_packed(numbers: Floats) -> bool:
+    """Whether these are all a calendar's digits run together, as in 20240301 or 20240301101500."""
+    is_likely = len(numbers) > 0 and bool(_PACKED.fullmatch(f"{numbers[0]:.0f}"))
+    return is_likely and bool(np.isfinite(_unpacked(numbers)).all())
+
+
+def _unpacked(numbers: Floats) -> Floats:
+    """Seconds since 1970, or NaN."""
+    digits = pl.Series(np.where(numbers == np.round(numbers), numbers, np.nan))
+    digits = digits.cast(pl.Int64, strict=False).cast(pl.String)
+    padded = digits.str.extract(f"^({_PACKED.pattern})$").str.pad_end(17, "0")
+    return _numbers(padded.str.to_datetime("%Y%m%d%H%M%S%3f", strict=False))
 
 
 def are_times(cells: pl.Series) -> float:
@@ -169,6 +184,7 @@ class Clock(Stored, tag="tables.clock"):
     is_dated: bool
     last: str | None  # the latest readable cell, while the order is open
     shift: float  # keeps `follow` continuous, though the order was first taken wrongly
+    is_packed: bool = False  # see `are_packed`
 
     def __init__(self, cells: pl.Series) -> None:
         numbers = _numbers(cells)
@@ -177,6 +193,8 @@ class Clock(Stored, tag="tables.clock"):
         self.unit, self.is_dated = unit or 1.0, bool(unit) or cells.dtype in (pl.Datetime, pl.Date)
         if "date" in cells.name.lower() and len(finite) and not self.is_dated:
             self.unit = 1 / DAY if epoch_unit((finite[0] - _SERIAL_1970) * DAY) == 1 else 1.0
+        if are_packed(finite):
+            self.unit, self.is_dated, self.is_packed = 1.0, True, True
         self.orders = list(ORDERS[:2])
         self.last, self.shift = None, 0.0
         if _is_text(cells) and (texts := cells.cast(pl.String).drop_nulls()).len():
@@ -187,6 +205,8 @@ class Clock(Stored, tag="tables.clock"):
     def read(self, cells: pl.Series, zones: bool = True, dates_only: bool = False) -> Floats:
         """Seconds, or NaN where a cell is no time."""
         seconds = _numbers(cells)
+        if self.is_packed and not cells.dtype.is_temporal():
+            return _unpacked(seconds)
         if dates_only and not cells.dtype.is_temporal():
             units = [epoch_unit(number) or np.nan for number in seconds.tolist()]
             is_serial = (seconds > _SERIAL_1970) & (seconds < _SERIAL_1970 + _LATEST / DAY)

@@ -9,8 +9,8 @@ from itertools import chain
 from novelstream.errors import InputError
 from novelstream.io.readers.source import TextBlock, line_error
 
-# Thread, time as written, call, program. An empty call ends its thread, and an empty program
-# leaves it as it was.
+# Thread, time as written, call, program. An empty program leaves it as it was. With neither a
+# call nor a program, the thread has ended.
 Call = tuple[str, str, str, str]
 Parser = Callable[[TextBlock], list[Call]]
 
@@ -21,21 +21,27 @@ _SNIFFED_LINES = 10_000  # of other output, before the first call
 # A process number has at most seven digits, which tells it from whole seconds since 1970.
 _STRACE = re.compile(
     r"^(?:\[pid +(\d+)(?:<([^>\n]*)>)?\] |(\d{1,7})(?:<([^>\n]*)>)? )? *+"
+    r"(?:\[[^\]\n]*\] )*+"  # --secontext
     r"(?:(\d\d:\d\d:\d\d(?:\.\d+)?|\d+\.\d+|\d{9,10}) )?(?:\(\+ *[\d.]+\) )?(?:\[[ \da-f?]+\] )*+"
-    r'(?:execve\("([^"\n]*+)"(?!.* = -1 E)|([a-z_][a-z\d_]*+)\(|\+\+\+ (?:exited|killed)).*',
+    r"(?:((?:execve|<\.\.\. execve|\+\+\+ superseded).*)"
+    r"|(?:([a-z_][a-z\d_]*+)\(|\+\+\+ (?:exited|killed)).*)",
     re.MULTILINE,
 )
+_EXEC = re.compile(r'(execve(?:at)?)\((?:\w+(?:<([^>]*)>)?, )?(?:"((?:[^"\\]|\\.)*+)")?')
+_SUPERSEDED = re.compile(r'[^"(]*\+\+\+ superseded by execve in pid (\d+)')
 _STRACE_SIGN = re.compile(r"^[^(]{0,99}\b[a-z_]\w*\(.*(\) += [-?\d]|<unfinished \.\.\.>)")
 _TAG = re.compile(r"\[pid +(\d+)(?:<[^>\n]*>)?\] ")
 _ATTACHED = re.compile(r"strace: Process (\d+) attached")
 _FORK = re.compile(r"(?:^|[ \]])(?:clone3?|v?fork)(?:\(| resumed>)(?:.* = (\d+))?")
 _EXIT = re.compile(r'[^"(]*\+\+\+ (?:exited|killed)')
-_AUDIT = re.compile(
-    r"type=(?:SYSCALL|1300) (?:msg=)?audit\(([^)\n]*):\d+\) ?: arch=(\w+) syscall=(\S+)"
-    r"[^\n]*? pid=(\d+)(?:[^\n]*? exe=([^\s\x1d]+))?"
-)
+_AUDIT_FIELDS = r"arch=(\w+) syscall=(\S+).*? pid=(\d+)(?:.*? exe=([^\s\x1d]+))?"
+_AUDIT = re.compile(rf"type=(?:SYSCALL|1300) (?:msg=)?audit\(([^)\n]*):\d+\) ?: {_AUDIT_FIELDS}")
 _AUDIT_NODE = re.compile(r"(?:node=(\S+) )?" + _AUDIT.pattern)  # slower, so only where needed
 _AUDIT_SIGN = re.compile(r"type=\w+ (msg=)?audit\(")
+_JOURNAL_SIGN = re.compile(r"(^|audit(\[\d+\])?: )SYSCALL arch=")
+_JOURNAL = re.compile(
+    rf"^(?:(.+?) (\S+) audit(?:\[\d+\])?: )?SYSCALL {_AUDIT_FIELDS}", re.MULTILINE
+)
 _SYSDIG = re.compile(
     r"^\d+ ((?:\d{4}-\d\d-\d\d )?[\d:.]+) \d+ (.{0,64}?) \((-?\d+)(?:\.\d+)?\) ([<>]) (\w+).*",
     re.MULTILINE,
@@ -59,7 +65,7 @@ _NOT_CALLS = {"switch", "signaldeliver", "page_fault", "procinfo", "drop", "cont
 
 def read_calls(blocks: Iterator[TextBlock]) -> Iterator[list[Call]]:
     """A log's calls, a block at a time. Its first recognisable line tells its format."""
-    seen: list[TextBlock] = []
+    seen, blocks = list[TextBlock](), map(TextBlock.plain, blocks)
     for block in blocks:
         seen.append(block)
         if parse := _parser_for(block.data.decode()):
@@ -77,6 +83,7 @@ def _parser_for(text: str) -> Parser | None:
         _SYSDIG: _Sysdig(),
         _STRACE_SIGN: _Strace(),
         _AUDIT_SIGN: _audit,
+        _JOURNAL_SIGN: _audit,
         _NUMBERS_SIGN: _numbers,
     }
     for line in text.split("\n", _SNIFFED_LINES)[:_SNIFFED_LINES]:
@@ -84,14 +91,6 @@ def _parser_for(text: str) -> Parser | None:
             if sign.search(line[:2000]):
                 return parse
     return None
-
-
-def _strace(block: TextBlock) -> list[Call]:
-    """A call counts where it begins, so `<unfinished ...>` and `resumed>` make one."""
-    return [
-        (tag or pid, time, "execve" if path else call, path or tag_name or pid_name)
-        for tag, tag_name, pid, pid_name, time, path, call in _STRACE.findall(block.data.decode())
-    ]
 
 
 class _Strace:
@@ -105,16 +104,43 @@ class _Strace:
         self._is_untagged = False  # whether the first process has had lines without a tag
         self._is_forking = False  # whether it is inside a call that makes a child
         self._alive: dict[str, None] = {"": None}
+        self._starting: dict[str, str] = {}  # by thread, the program of an unfinished `execve`
 
     def __call__(self, block: TextBlock) -> list[Call]:
         signs = b"[pid", b"clone", b"fork", b" attached"
         is_settled = list(self._alive) == [""] and not any(sign in block.data for sign in signs)
         if is_settled or re.match(rb"\d{1,7}[ <]", block.data):
-            calls = _strace(block)
+            calls = self._calls(block.data.decode())
             self._is_untagged |= any(not call[0] for call in calls[:1])
             return calls
         lines = map(self._retagged, block.data.decode().split("\n")[:-1])
-        return _strace(TextBlock(block.line, "\n".join(lines).encode()))
+        return self._calls("\n".join(lines))
+
+    def _calls(self, text: str) -> list[Call]:
+        """A call counts where it begins, so `<unfinished ...>` and `resumed>` make one."""
+        calls: list[Call] = []
+        for tag, tag_name, pid, pid_name, time, exec_line, call in _STRACE.findall(text):
+            if exec_line:
+                calls += self._exec(tag or pid, time, exec_line)
+            else:
+                calls.append((tag or pid, time, call, call and (tag_name or pid_name)))
+        return calls
+
+    def _exec(self, thread: str, time: str, line: str) -> Iterator[Call]:
+        """A program counts once its `execve` has succeeded, which may be some lines later."""
+        starting, has_failed = self._starting, " = -1 E" in line.rpartition('"')[2]
+        if begun := _EXEC.match(line):
+            path = _unescaped(begun[3] or begun[2] or "?")
+            if is_unfinished := line.endswith("...>"):
+                starting[thread] = path
+                if len(starting) > MOST_THREADS:
+                    del starting[next(iter(starting))]
+            yield thread, time, begun[1], "" if is_unfinished or has_failed else path
+        elif superseded := _SUPERSEDED.match(line):  # another thread goes on under this number
+            yield superseded[1], time, "", ""
+            yield thread, time, "", starting.pop(superseded[1], "")
+        elif (path := starting.pop(thread, "")) and not has_failed:
+            yield thread, time, "", path
 
     def _retagged(self, line: str) -> str:
         if tag := _TAG.match(line):
@@ -133,16 +159,24 @@ class _Strace:
             self._is_forking = fork[1] is None if not process else self._is_forking
         if attached := " attached" in line and _ATTACHED.search(line):
             if self._is_untagged or self._first:
-                self._alive[attached[1]] = None
+                self._alive[attached[1]], self._is_forking = None, False
             else:
                 self._first = attached[1]
         elif fork and fork[1]:
             self._alive[fork[1]] = None
         if "+++" in line and _EXIT.match(line):
             self._alive.pop(process, None)
+        elif superseded := "+++" in line and _SUPERSEDED.match(line):
+            self._alive.pop(superseded[1], None)
         if len(self._alive) > MOST_THREADS:
             self._alive.popitem()
         return line
+
+
+def _unescaped(path: str) -> str:
+    """strace writes a string as C does."""
+    raw = path.encode().decode("unicode_escape", "replace").encode("latin-1", "replace")
+    return raw.decode(errors="replace")
 
 
 def _audit(block: TextBlock) -> list[Call]:
@@ -152,6 +186,8 @@ def _audit(block: TextBlock) -> list[Call]:
         found = _AUDIT_NODE.findall(text)
     else:
         found = [("", *fields) for fields in _AUDIT.findall(text)]
+    if "SYSCALL arch=" in text:  # as journalctl shows it
+        found += [(node, time, *fields) for time, node, *fields in _JOURNAL.findall(text)]
     for node, time, architecture, number, process, path in found:
         call = _call_name(architecture, number)
         process = f"{node}/{process}" if node else process

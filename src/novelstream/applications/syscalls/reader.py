@@ -117,7 +117,7 @@ class _Threads:
         threads, window = self._open, self._window
         for name, time, call, program in calls:
             thread = threads.get(name)
-            if not call:
+            if not (call or program):
                 if thread:
                     self._emit(name, threads.pop(name))
                 continue
@@ -128,6 +128,8 @@ class _Threads:
                 thread = threads[name] = _Thread()
             if program:
                 thread.program = program
+                if not call:
+                    continue
             if not thread.calls:
                 thread.start = time
             thread.calls.append(call)

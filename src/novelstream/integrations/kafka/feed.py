@@ -9,13 +9,13 @@ from typing import Any
 import polars as pl
 from confluent_kafka import Message
 
+from novelstream.core.ids import ABSENT
 from novelstream.errors import InputError
 from novelstream.integrations.kafka.messages import read_record
 from novelstream.integrations.kafka.sink import Topics, TopicSink
 from novelstream.integrations.kafka.source import TopicSource, stamp
 from novelstream.io.writers import to_json
 from novelstream.runtime.feedback import TeachRows, from_message
-from novelstream.runtime.ids import ABSENT
 from novelstream.runtime.models import StreamModel
 from novelstream.runtime.runner import RowFeed
 from novelstream.runtime.wire import Output
@@ -121,7 +121,7 @@ class TopicFeed(RowFeed):
 
     def _teach_waiting(self) -> None:
         """Labels can overtake a backlog of rows, so a label by id waits for its row."""
-        rows = self._stream.ids.find([entry[0] for entry in self._waiting])
+        rows = self._stream.detector.find_rows([entry[0] for entry in self._waiting]).tolist()
         pairs = list(zip(rows, self._waiting, strict=True))
         if found := {row: entry[1] for row, entry in pairs if row >= 0}:
             self._stream.apply(

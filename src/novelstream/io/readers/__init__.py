@@ -13,7 +13,7 @@ from novelstream.io.names import find_column
 from novelstream.io.readers.cells import Typer
 from novelstream.io.readers.formats import LIBSVM, Format, choose_format
 from novelstream.io.readers.opened import Opened
-from novelstream.io.readers.source import Source
+from novelstream.io.readers.source import Source, refuse
 from novelstream.io.readers.sparse import INDICES, VALUES, Spreader, to_matrix
 from novelstream.io.records import check_size, refolded
 
@@ -24,6 +24,9 @@ class Reader:
     Columns named in `text` are left as written, and those in `numbers` always come as numbers.
     Both match in any letter case, and come back in the caller's spelling. `while_idle` is called
     ten times a second while a pipe stays silent. `open_source` may give a subclass of `Source`.
+
+    Attributes:
+        on_broken_line: Raises the error that it gets. Set one that returns, to pass lines over.
     """
 
     assembles = False  # whether a row is made of many records, as a flow is of packets
@@ -34,6 +37,7 @@ class Reader:
         *,
         text: Collection[str] = (),
         numbers: Collection[str] = (),
+        encoding: str | None = None,
         while_idle: Callable[[], None] | None = None,
         open_source: Callable[..., Source] = Source,
     ) -> None:
@@ -48,7 +52,9 @@ class Reader:
         except OSError as error:
             raise InputError(f"{self.name}: {error.strerror}") from None
         self.rereadable = str(source) != "-" and self._source.size is not None
-        self._opened = Opened(self._source, self._typer, self.name if self.rereadable else None)
+        self.on_broken_line: Callable[[InputError], None] = refuse
+        self._encoding, path = encoding, self.name if self.rereadable else None
+        self._opened = Opened(self._source, self._typer, path, lambda e: self.on_broken_line(e))
         self._frames = self._parse()
         self._left_over: list[pl.DataFrame] = []
 
@@ -108,7 +114,7 @@ class Reader:
         return self._typer.apply(frame, infer=bool(self.format and self.format.untyped))
 
     def _parse(self) -> Iterator[pl.DataFrame]:
-        self.format = choose_format(self._opened)
+        self.format = choose_format(self._opened, self._encoding)
         yield from self.format.read(self._opened)
 
     @contextmanager
@@ -132,15 +138,17 @@ def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def read_batches(
-    source: str | os.PathLike[str], *, text: Collection[str] = ()
+    source: str | os.PathLike[str], *, text: Collection[str] = (), encoding: str | None = None
 ) -> Iterator[pl.DataFrame]:
     """The rows of a file as they arrive, in constant memory."""
-    return iter(Reader(source, text=text))
+    return iter(Reader(source, text=text, encoding=encoding))
 
 
-def read_table(source: str | os.PathLike[str], *, text: Collection[str] = ()) -> pl.DataFrame:
+def read_table(
+    source: str | os.PathLike[str], *, text: Collection[str] = (), encoding: str | None = None
+) -> pl.DataFrame:
     """A whole file."""
-    return Reader(source, text=text).take()
+    return Reader(source, text=text, encoding=encoding).take()
 
 
 def split_labels(

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, groupby
-from typing import NamedTuple
+from itertools import chain, groupby, islice
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -21,7 +21,8 @@ _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]++)\s*(.+)", re.IGNORE
 _VALUE = rf"""\s*+({_QUOTED}|(?!['"])[^,%{{}}]*+)\s*+(,|(?:%.*)?$)"""
 _CELL, _PAIR = re.compile(_VALUE), re.compile(rf"\s*+(\d{{1,9}})\s{_VALUE}", re.ASCII)
 _WEIGHT = re.compile(r"(?<=[^\s,])[\s,]++\{\s*[\d.]+\s*\}$")
-_TOKEN = re.compile(rf"""{_QUOTED}|%.*|[^\s,%]+""")  # to Weka, a comma is one more kind of space
+# To Weka, a comma is one more kind of space. An unclosed quote counts, so the row will not fit.
+_TOKEN = re.compile(rf"""{_QUOTED}|%.*|['"]|[^\s,%]+""")
 _QUOTED_MARK = "\0?"  # stands for '?' until the bare ones, which are missing, have gone
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
@@ -37,21 +38,23 @@ def read_arff(opened: Opened) -> Iterator[pl.DataFrame]:
     attributes, first = _header(blocks, opened.typer)
     table = Table([attribute.name for attribute in attributes], ",", Typer())
     sparse = _SparseRows(attributes)
+
+    def parse(line: str) -> Any:
+        line = _WEIGHT.sub("", line)
+        return sparse.pairs(line) if line[0] == "{" else table.fitted(_row(line, len(attributes)))
+
     for block in chain([first], blocks):
         plain = not any(mark in block.data for mark in (b"'", b'"', b"%", b"{"))
         if plain and block.data and (frame := table.parse(block.data)) is not None:
             yield _typed(frame, attributes)
             continue
-        lines = (
-            (number, _WEIGHT.sub("", line)) for number, line in block.numbered() if line[0] != "%"
-        )
-        for braced, group in groupby(lines, lambda numbered: numbered[1].startswith("{")):
-            if braced:
-                yield from sparse.frames(group)
-                continue
-            rows = ((number, _row(number, line, len(attributes))) for number, line in group)
-            for frame in table.gather(rows):
-                yield _typed(frame, attributes)
+        lines = ((number, line) for number, line in block.numbered() if line[0] != "%")
+        for run in opened.rows(lines, parse):
+            for kind, rows in groupby(run, type):
+                if kind is dict:
+                    yield from sparse.frames(rows)
+                else:
+                    yield _typed(table.gather(rows), attributes)
 
 
 def _header(blocks: Iterator[TextBlock], typer: Typer) -> tuple[list[_Attribute], TextBlock]:
@@ -68,51 +71,52 @@ def _header(blocks: Iterator[TextBlock], typer: Typer) -> tuple[list[_Attribute]
                     for name, attribute in zip(names, declared, strict=True)
                 ], block.after(number)
             if line[0] != "%" and line[:9].lower() != "@relation":
-                declared.append(_attribute(number, line))
+                try:
+                    declared.append(_attribute(line))
+                except InputError as error:
+                    raise line_error(number, str(error)) from None
             if len(declared) > MAX_ATTRIBUTES:
                 raise line_error(number, f"more than {MAX_ATTRIBUTES:,} attributes")
     raise InputError("the ARFF header has no @data line")
 
 
-def _attribute(number: int, line: str) -> _Attribute:
+def _attribute(line: str) -> _Attribute:
     if not (match := _ATTRIBUTE.match(line)):
-        raise line_error(number, "expected @attribute NAME TYPE, or @data")
+        raise InputError("expected @attribute NAME TYPE, or @data")
     name, kind = _unquoted(match[1]), match[2]
     if kind.startswith("{"):
         listed = kind[1:].rpartition("}")[0]
-        choices = _cells(number, listed) if "," in listed else _tokens(listed) or [""]
+        choices = _cells(listed) if "," in listed else _tokens(listed) or [""]
         return _Attribute(name, choices == ["0", "1"], choices[0])
     if kind.lower().startswith(("numeric", "real", "integer")):
         return _Attribute(name, True, "0")
     if kind.lower().startswith(("string", "date")):
         return _Attribute(name, False, None)
-    raise line_error(number, f"attributes of type {kind[:20]!r} are not supported")
+    raise InputError(f"attributes of type {kind[:20]!r} are not supported")
 
 
-def _fields(pattern: re.Pattern[str], number: int, line: str) -> Iterator[re.Match[str]]:
+def _fields(pattern: re.Pattern[str], line: str) -> Iterator[re.Match[str]]:
     place = 0
     while match := pattern.match(line, place):
         yield match
         if match.groups()[-1] != ",":
             return
         place = match.end()
-    raise line_error(number, f"cannot read the value at {line[place:][:20]!r}")
+    raise InputError(f"cannot read the value at {line[place:][:20]!r}")
 
 
-def _cells(number: int, line: str) -> Cells:
-    return [_unquoted(match[1]) for match in _fields(_CELL, number, line)]
+def _cells(line: str) -> Cells:
+    return [_unquoted(match[1]) for match in _fields(_CELL, line)]
 
 
 def _tokens(line: str) -> Cells:
     return [_unquoted(token) for token in _TOKEN.findall(line) if token[0] != "%"]
 
 
-def _row(number: int, line: str, width: int) -> Cells:
+def _row(line: str, width: int) -> Cells:
     """Values apart by commas or spaces. Some writers leave spaces unquoted between commas."""
     tokens = _tokens(line)
-    return (
-        tokens if len(tokens) == width and not re.search(r",\s*,", line) else _cells(number, line)
-    )
+    return tokens if len(tokens) == width and not re.search(r",\s*,", line) else _cells(line)
 
 
 def _unquoted(value: str) -> str:
@@ -141,28 +145,19 @@ class _SparseRows:
         self._others = {place: each for place, each in enumerate(attributes) if not each.number}
         self._wide = len(attributes) > DENSE_WIDTH
 
-    def frames(self, lines: Iterator[tuple[int, str]]) -> Iterator[pl.DataFrame]:
+    def frames(self, rows: Iterator[dict[int, str]]) -> Iterator[pl.DataFrame]:
         width = len(self._others) + (0 if self._wide else len(self._attributes))
-        rows: list[dict[int, str]] = []
-        try:
-            for number, line in lines:
-                rows.append(self._pairs(number, line))
-                if len(rows) * width > FRAME_CELLS:
-                    yield self._frame(rows)
-                    rows = []
-        except InputError:
-            yield self._frame(rows)
-            raise
-        yield self._frame(rows)
+        while part := list(islice(rows, FRAME_CELLS // max(width, 1) + 1)):
+            yield self._frame(part)
 
-    def _pairs(self, number: int, line: str) -> dict[int, str]:
+    def pairs(self, line: str) -> dict[int, str]:
         inside, closed, _ = line[1:].rpartition("}")
         if not closed:
-            raise line_error(number, "a brace opens and is never closed")
-        matches = _fields(_PAIR, number, inside) if inside.strip() else ()
+            raise InputError("a brace opens and is never closed")
+        matches = _fields(_PAIR, inside) if inside.strip() else ()
         pairs = {int(match[1]): _unquoted(match[2]) for match in matches}
         if max(pairs, default=0) >= len(self._attributes):
-            raise line_error(number, f"index {max(pairs)} is beyond the last attribute")
+            raise InputError(f"index {max(pairs)} is beyond the last attribute")
         return pairs
 
     def _frame(self, rows: list[dict[int, str]]) -> pl.DataFrame:

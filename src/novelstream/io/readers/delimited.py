@@ -13,11 +13,14 @@ from novelstream.io.names import folded, tidy_names
 from novelstream.io.readers.cells import Typer
 from novelstream.io.readers.layout import NUMBER, Dialect, find_layout
 from novelstream.io.readers.opened import Opened
-from novelstream.io.readers.source import LINE_BYTES, TextBlock, count, line_error
+from novelstream.io.readers.source import LINE_BYTES, TextBlock, count
+from novelstream.wording import counted
 
 MAX_COLUMNS = 100_000
 _TOTAL = r"(?i)^(grand |sub)?totals?:?$"
+_SWALLOWED = 20  # lines as wide as the header, which are rows and no quoted text
 Cells = list[str | None]
+Record = tuple[int, Cells | InputError]  # with the number of its line
 
 
 def read_delimited(opened: Opened) -> Iterator[pl.DataFrame]:
@@ -35,27 +38,27 @@ def read_delimited(opened: Opened) -> Iterator[pl.DataFrame]:
     yield table.empty()
     headers = _Headers(layout)
     unfinished = None  # a record whose quotes are still open
-    for block in chain([TextBlock(1, start).after(layout.lines_above)], blocks):
+    for block in chain([TextBlock(1, start).after(layout.lines_above)], blocks, [None]):
+        is_last = block is None
         if unfinished:
-            block = TextBlock(unfinished.line, unfinished.data + block.data)
-        records = _Records(block, layout.separator)
+            block = TextBlock(unfinished.line, unfinished.data + (block.data if block else b""))
+        if not block:
+            return
+        records = _Records(block, layout, is_last)
         frame = table.parse(block.data)
         if frame is not None and not headers.may_be_in(frame):
             yield _without_totals(frame) if layout.keyed else frame
         else:
             remaining = iter(records)
             while True:
-                for part in table.gather(headers.rows_until_next(remaining)):
-                    yield _without_totals(part) if layout.keyed else part
+                for rows in opened.rows(headers.rows_until_next(remaining), table.fitted):
+                    frame = table.gather(rows)
+                    yield _without_totals(frame) if layout.keyed else frame
                 if not (header := headers.latest):
                     break
                 spare = layout.fields - len(layout.header)
                 table = Table(tidy_names(header), layout.separator, typer, len(header) + spare)
         unfinished = records.unfinished
-        if unfinished and len(unfinished.data) > LINE_BYTES:
-            break
-    if unfinished:
-        raise line_error(unfinished.line, "a quote opens and is never closed")
 
 
 class Table:
@@ -116,38 +119,38 @@ class Table:
             return None
         return _without_empty_rows(frame.drop(self._spare))
 
-    def gather(self, records: Iterable[tuple[int, Cells]]) -> Iterator[pl.DataFrame]:
-        """Numbered records as a frame. Those before a faulty one come first, then the error."""
-        width, rows, fault = len(self.names), [], None
-        try:
-            for line, cells in records:
-                if len(cells) >= width and not any(cell and cell.strip() for cell in cells[width:]):
-                    rows.append(cells[:width])
-                elif any(cell and cell.strip() for cell in cells):
-                    fields = f"{len(cells):,} field{'s' * (len(cells) > 1)}"
-                    raise line_error(line, f"has {fields}, but the header has {width:,}")
-        except InputError as error:
-            fault = error
-        frame = pl.DataFrame(rows, schema=self.empty().schema, orient="row")
-        yield _without_empty_rows(_trimmed(frame))
-        if fault:
-            raise fault
+    def fitted(self, cells: Cells | InputError) -> Cells:
+        """One cell for each name."""
+        if isinstance(cells, InputError):
+            raise cells
+        width = len(self.names)
+        if len(cells) == width:
+            return cells
+        if any(cell and cell.strip() for cell in cells[width if len(cells) > width else 0 :]):
+            raise InputError(f"has {counted(len(cells), 'field')}, but the header has {width:,}")
+        return [*cells, *[None] * width][:width]
+
+    def gather(self, rows: Iterable[Cells]) -> pl.DataFrame:
+        frame = pl.DataFrame(list(rows), schema=self.empty().schema, orient="row")
+        return _without_empty_rows(_trimmed(frame))
 
 
 class _Records:
-    """The CSV records of a block. A last one that is still open is left in `unfinished`."""
+    """The CSV records of a block. A last one that may yet be closed is left in `unfinished`."""
 
-    def __init__(self, block: TextBlock, separator: str) -> None:
-        self._block = block
-        self._separator = separator
+    def __init__(self, block: TextBlock, layout: Dialect, is_last: bool) -> None:
+        self._block, self._layout, self._is_last = block, layout, is_last
         self.unfinished: TextBlock | None = None
 
-    def __iter__(self) -> Iterator[tuple[int, Cells]]:
-        lines = io.StringIO(self._block.data.decode()).readlines()
+    def __iter__(self) -> Iterator[Record]:
+        lines, separator = (
+            io.StringIO(self._block.data.decode()).readlines(),
+            self._layout.separator,
+        )
         done = 0
         while done < len(lines):
             start, rest = done, (lines[place] for place in range(done, len(lines)))
-            reader = csv.reader(rest, delimiter=self._separator, skipinitialspace=True, strict=True)
+            reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
             try:
                 for cells in reader:
                     yield self._block.line + done, list(cells)
@@ -155,13 +158,22 @@ class _Records:
             except csv.Error as error:
                 line = self._block.line + done
                 if "end of data" in str(error):
-                    self.unfinished = self._block.after(line - 1)
-                    return
-                if self._separator != "\t":
-                    raise line_error(line, f"a quote is out of place ({error})") from None
-                # Many TSV files quote nothing, and a text may begin with a quotation.
-                yield line, list(lines[done].split("\t"))
+                    if self._may_close(lines[done:]):
+                        self.unfinished = self._block.after(line - 1)
+                        return
+                    yield line, InputError("a quote opens and is never closed")
+                elif separator == "\t":  # many quote nothing, and a text may begin with a quotation
+                    yield line, list(lines[done].split("\t"))
+                else:
+                    yield line, InputError(f"a quote is out of place ({error})")
                 done += 1
+
+    def _may_close(self, lines: list[str]) -> bool:
+        """Not if the lines after it are rows: a follower would wait on them for ever."""
+        separator, fields = self._layout.separator, self._layout.fields
+        rows = [line for line in lines[1 : _SWALLOWED + 1] if line.count(separator) == fields - 1]
+        has_swallowed = fields > 1 and len(rows) == _SWALLOWED
+        return not (self._is_last or has_swallowed or sum(map(len, lines)) > LINE_BYTES)
 
 
 def _plainly_quoted(data: bytes, separator: str) -> bool:
@@ -209,11 +221,11 @@ class _Headers:
         found = pl.sum_horizontal(pl.all().str.to_lowercase().is_in(names))
         return bool((frame.select(found).to_series() >= min(self._least, len(names) or 2)).any())
 
-    def rows_until_next(self, records: Iterator[tuple[int, Cells]]) -> Iterator[tuple[int, Cells]]:
+    def rows_until_next(self, records: Iterator[Record]) -> Iterator[Record]:
         """Stops after a header, which is then `latest`."""
         self.latest = None
         for line, cells in records:
-            written = [(cell or "").strip() for cell in cells]
+            written = [] if isinstance(cells, InputError) else [(c or "").strip() for c in cells]
             is_same = len(written) > 1 and written[: len(self._first)] == self._first
             if (is_same and self._spellings) or (not self._exact_only and self._resembles(written)):
                 while not written[-1]:

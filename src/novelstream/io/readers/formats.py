@@ -53,13 +53,13 @@ TEXT = (
 )
 
 
-def choose_format(opened: Opened) -> Format:
+def choose_format(opened: Opened, encoding: str | None) -> Format:
     """The format of `opened.chunks`, which are then UTF-8 if it is one of text."""
     start, opened.chunks = peek(opened.chunks)
     for form in BINARY:
         if form.recognise(Sample(start, complete=True)):
             return form
-    opened.chunks = chunks = as_utf8(opened.chunks, opened.remarks.append)
+    opened.chunks = chunks = as_utf8(opened.chunks, opened.remarks.append, encoding)
     data, ended = b"", False
     while True:
         sample = Sample(data[:SAMPLE_BYTES], ended or len(data) >= SAMPLE_BYTES)

@@ -11,7 +11,7 @@ from novelstream.io.names import literal
 from novelstream.io.readers.cells import Typer
 from novelstream.io.readers.delimited import MAX_COLUMNS
 from novelstream.io.readers.opened import Opened
-from novelstream.io.readers.source import TextBlock, count, line_error
+from novelstream.io.readers.source import TextBlock, count
 from novelstream.io.records import MAX_DEPTH, as_json
 
 _SPARE_CELLS = 20_000
@@ -24,7 +24,7 @@ def read_json_lines(opened: Opened) -> Iterator[pl.DataFrame]:
         if (frame := _read_familiar(block.data, schema)) is not None:
             yield frame
             continue
-        for frame in _read_any(block, opened.typer):
+        for frame in _read_any(block, opened):
             yield frame
             if len(schema) > 2 * frame.width:  # mostly keys that have gone
                 schema = {}
@@ -49,26 +49,23 @@ def _read_familiar(data: bytes, schema: dict[str, pl.DataType]) -> pl.DataFrame 
     return frame
 
 
-def _read_any(block: TextBlock, typer: Typer) -> Iterator[pl.DataFrame]:
-    rows: list[dict[str, Any]] = []
-    names: dict[str, Any] = {}
-    values = 0
-    try:
-        for number, line in block.numbered():
-            rows.append(row := _row(number, line, typer))
+def _read_any(block: TextBlock, opened: Opened) -> Iterator[pl.DataFrame]:
+    for run in opened.rows(block.numbered(), lambda line: _row(line, opened.typer)):
+        rows: list[dict[str, Any]] = []
+        names: dict[str, Any] = {}
+        values = 0
+        for row in run:
+            rows.append(row)
             names.update(row)
             values += len(row)
             # Rows that each bring new keys would make a vast frame of nulls.
             if len(rows) * len(names) > 4 * values + _SPARE_CELLS:
                 yield _frame(rows, names)
                 rows, names, values = [], {}, 0
-    except InputError:
         yield _frame(rows, names)
-        raise
-    yield _frame(rows, names)
 
 
-def _row(number: int, line: str, typer: Typer) -> dict[str, Any]:
+def _row(line: str, typer: Typer) -> dict[str, Any]:
     try:
         row = json.loads(line)
         if not isinstance(row, dict):
@@ -77,12 +74,12 @@ def _row(number: int, line: str, typer: Typer) -> dict[str, Any]:
             json.dumps(row, ensure_ascii=False).encode()  # refuses half a surrogate pair
         row = typer.flatten(row) if line.count("{") > 1 else row
     except (RecursionError, InputError):
-        raise line_error(number, f"is nested more than {MAX_DEPTH} deep") from None
+        raise InputError(f"is nested more than {MAX_DEPTH} deep") from None
     except ValueError as error:
         cause = getattr(error, "msg", error)
-        raise line_error(number, f"expected one JSON object on each line ({cause})") from None
+        raise InputError(f"expected one JSON object on each line ({cause})") from None
     if len(row) > MAX_COLUMNS:
-        raise line_error(number, f"has more than {MAX_COLUMNS:,} keys")
+        raise InputError(f"has more than {MAX_COLUMNS:,} keys")
     return row
 
 

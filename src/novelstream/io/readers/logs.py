@@ -17,7 +17,6 @@ _STAMP = re.compile(STAMP)
 _OPENS_WITH_STAMP = re.compile(rf"\W{{0,2}}(?:\d+>1? ?)?(?:{STAMP})")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _PAIRS = re.compile(r"[\w.]+=\S*.* [\w.]+=")
-_COLOURS = r"\x1b\[[0-9;]*[A-Za-z]"
 _TRACE = (
     r"^(?:[ \t]|Caused by: |Suppressed: |Traceback \(most|During handling of |The above exception "
     r"|goroutine \d+ \[|created by |[\w$./*()-]+\.[\w$]+\(.*\)$|[\]})][\]});,]*$"
@@ -76,11 +75,7 @@ def read_log(opened: Opened) -> Iterator[pl.DataFrame]:
     """Columns `time`, as the line writes it, and `log_line`."""
     held = pl.Series("line", [], pl.String)  # the last row, whose trace may be yet to come
     for block in opened.blocks():
-        lines = (
-            pl.Series("line", [block.data.decode().replace("\xa0", " ")]).str.split("\n").explode()
-        )
-        if b"\x1b" in block.data:
-            lines = lines.str.replace_all(_COLOURS, "")
+        lines = pl.Series("line", [block.plain().data.decode()]).str.split("\n").explode()
         lines = lines.str.strip_chars_end().str.strip_chars("\0")
         lines = pl.concat([held, lines.filter((lines != "") & ~lines.str.contains(_JOURNAL))])
         rows = _joined(lines)

@@ -2,13 +2,16 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import groupby
+from typing import Any, TypeVar
 
 from novelstream.errors import InputError
 from novelstream.io.readers.cells import Typer
-from novelstream.io.readers.source import Source, TextBlock, blocks
+from novelstream.io.readers.source import Source, TextBlock, blocks, line_error
 
+T = TypeVar("T")
 SAMPLE_BYTES = 1 << 20
 WHOLE_BYTES = 1 << 28  # of a format that cannot be read a piece at a time
 _FIRST_LINE = re.compile(rb"(?m)^[ \t]*+(#separator |#fields\t|[^\s%#/`].{0,500})")
@@ -40,16 +43,46 @@ class Opened:
         chunks: Its contents, unpacked.
         remarks: What the user should be told about it. Each continues the input's name.
         fraction: How much has been read, for a format that knows better than the source.
+        on_broken_line: Raises the error, or else the line is passed over.
     """
 
-    def __init__(self, source: Source, typer: Typer, path: str | None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        typer: Typer,
+        path: str | None,
+        on_broken_line: Callable[[InputError], None],
+    ) -> None:
         self.source, self.typer, self.path = source, typer, path
         self.chunks = source.chunks()
         self.remarks: list[str] = []
         self.fraction: float | None = None
+        self.on_broken_line = on_broken_line
 
     def blocks(self) -> Iterator[TextBlock]:
-        return blocks(self.chunks)
+        return blocks(self.chunks, self.on_broken_line)
+
+    def rows(
+        self, lines: Iterable[tuple[int, Any]], parse: Callable[[Any], T]
+    ) -> Iterator[Iterator[T]]:
+        """The runs of rows between broken lines, for which `parse` raises an `InputError`.
+
+        Each run is to be handed on before the next is asked for, which may raise.
+        """
+
+        def attempt(number: int, line: Any) -> Any:
+            try:
+                return parse(line)
+            except InputError as error:
+                return line_error(number, str(error))
+
+        parsed = (attempt(*numbered) for numbered in lines)
+        for is_broken, run in groupby(parsed, lambda row: type(row) is InputError):
+            if is_broken:
+                for error in run:
+                    self.on_broken_line(error)
+            else:
+                yield run
 
     def whole(self, remedy: str) -> bytes:
         """All of the contents, unless they are too many."""

@@ -1,6 +1,7 @@
 """Bytes as they arrive from a file or a pipe, unpacked, and then as blocks of whole lines."""
 
 import os
+import re
 import select
 import stat
 import unicodedata
@@ -19,6 +20,7 @@ BLOCK_BYTES = 1 << 22
 LINE_BYTES = 1 << 24
 IDLE_SECONDS = 0.1
 _PAUSE_SECONDS = 0.05  # longer than a program takes between the lines of one message
+_COLOURS = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]")
 
 
 class TextBlock(NamedTuple):
@@ -33,6 +35,11 @@ class TextBlock(NamedTuple):
             if line := line.strip():
                 yield number, line
 
+    def plain(self) -> "TextBlock":
+        """Without the colour codes and no-break spaces that terminals and web pages add."""
+        data = _COLOURS.sub(b"", self.data) if b"\x1b" in self.data else self.data
+        return TextBlock(self.line, data if data.isascii() else data.replace(b"\xc2\xa0", b" "))
+
     def after(self, line: int) -> "TextBlock":
         """What follows the line with this number."""
         return TextBlock(line + 1, self.data.split(b"\n", line + 1 - self.line)[-1])
@@ -41,6 +48,11 @@ class TextBlock(NamedTuple):
 def line_error(line: int, cause: str) -> InputError:
     """The reader adds the file's name."""
     return InputError(f"line {line:,}: {cause}")
+
+
+def refuse(error: InputError) -> None:
+    """What becomes of a broken line, unless a reader is given another handler."""
+    raise error
 
 
 class Source:
@@ -101,15 +113,21 @@ def peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     return start[:8], chain([start], chunks)
 
 
-def blocks(chunks: Iterator[bytes]) -> Iterator[TextBlock]:
+def blocks(
+    chunks: Iterator[bytes], on_broken_line: Callable[[InputError], None] = refuse
+) -> Iterator[TextBlock]:
     """Cut text at line ends of any style."""
-    line, unfinished, after_return = 1, b"", False
+    line, unfinished, after_return, too_long = 1, b"", False, False
     for chunk in chunks:
         if after_return:
             chunk = chunk.removeprefix(b"\n")
         after_return = chunk.endswith(b"\r")
         if b"\r" in chunk:
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if too_long:
+            if too_long := b"\n" not in chunk:
+                continue
+            chunk = chunk[chunk.index(b"\n") :]
         if end := chunk.rfind(b"\n") + 1:
             data, unfinished = unfinished + memoryview(chunk)[:end], chunk[end:]
             yield _tidied(line, data)
@@ -117,7 +135,8 @@ def blocks(chunks: Iterator[bytes]) -> Iterator[TextBlock]:
         else:
             unfinished += chunk
         if len(unfinished) > LINE_BYTES:
-            raise line_error(line, f"is longer than {LINE_BYTES >> 20} MiB")
+            on_broken_line(line_error(line, f"is longer than {LINE_BYTES >> 20} MiB"))
+            unfinished, too_long = b"", True
     if unfinished:
         yield _tidied(line, unfinished + b"\n")
 

@@ -6,6 +6,7 @@ names and kinds; wide data becomes a SciPy matrix.
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -21,8 +22,9 @@ SPARSE_WIDTH = 2**31 - 1
 FRAME_CELLS = 1 << 21
 _ROW = re.compile(
     rb"(?![A-Z]\S+ \d\d?:\d\d$)"  # a title with the time of day
-    rb"([^\s:]+\s+)?(qid:\d+\s+)?\d+:[^\s,;:]+(\s+\d+:|\s*$|\s*#)"
+    rb"([^\s:]+\s+)?(qid:\d+\s+)?\d+: *[^\s,;:]+(\s+\d+:|\s*$|\s*#)"
 )
+_EXPECTED = f"expected a label, then index:number pairs with indices under {SPARSE_WIDTH:,}"
 _MOST_ZERO_ROWS = 20  # waited for on a pipe, before they count as a table of one column
 _ZERO_ROWS = re.compile(rb"(?:\s*+(?:#.*+|[-+\d.]++(?: qid:\d+)?[ \t]*+(?:#.*+)?)\n)*+\s*+")
 
@@ -39,6 +41,8 @@ def read_libsvm(opened: Opened) -> Iterator[pl.DataFrame]:
     """`label index:value ...`. Of `label;remark`, only the label is kept."""
     for block in opened.blocks():
         text = pl.Series(block.data.decode().split("\n")).str.replace_all(r"#.*|\sqid:\S*", "")
+        if b": " in block.data:  # LIBSVM's own reader allows that
+            text = text.str.replace_all(": +", ":")
         lines = text.str.strip_chars().to_frame("line").with_row_index("number", block.line)
         lines = lines.filter(pl.col("line") != "")
         labels = lines["line"].str.extract(r"^([^\s:]+)(\s|$)").str.replace(";.*", "")
@@ -46,12 +50,12 @@ def read_libsvm(opened: Opened) -> Iterator[pl.DataFrame]:
             opened.typer.declare(["label"], [])  # a list of labels, and no decimal comma
         pairs = lines["line"].str.replace(r"^[^\s:]+(\s|$)", "").str.extract_all(r"\S+")
         rows = _parsed(pairs)
-        fault = _first_fault(rows)
-        rows = labels.to_frame("label").hstack(rows)[:fault]
-        yield from rows.iter_slices(FRAME_CELLS // min(_width(rows), DENSE_WIDTH))
-        if fault is not None:
-            cause = f"expected a label, then index:number pairs with indices under {SPARSE_WIDTH:,}"
-            raise line_error(lines["number"][fault], cause)
+        faults, rows = _faults(rows), labels.to_frame("label").hstack(rows)
+        for before, fault in pairwise([-1, *faults, len(rows)]):
+            run = rows[before + 1 : fault]
+            yield from run.iter_slices(FRAME_CELLS // min(_width(run), DENSE_WIDTH))
+            if fault < len(rows):
+                opened.on_broken_line(line_error(lines["number"][fault], _EXPECTED))
 
 
 def _parsed(pairs: pl.Series) -> pl.DataFrame:
@@ -62,13 +66,13 @@ def _parsed(pairs: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({INDICES: indices, VALUES: values})
 
 
-def _first_fault(rows: pl.DataFrame) -> int | None:
-    """The first row with a malformed pair, or an index that is repeated or out of range."""
+def _faults(rows: pl.DataFrame) -> pl.Series:
+    """Each row with a malformed pair, or an index that is repeated or out of range."""
     indices, values = pl.col(INDICES).list, pl.col(VALUES).list
     faulty = (indices.min() < 0) | (indices.max() >= SPARSE_WIDTH)
     faulty |= indices.drop_nulls().list.n_unique() != values.drop_nulls().list.len()
     faulty |= indices.drop_nulls().list.len() != indices.len()
-    return rows.select(faulty.arg_true().first()).item()
+    return rows.select(faulty.arg_true()).to_series()
 
 
 def to_matrix(rows: pl.DataFrame, width: int = SPARSE_WIDTH) -> csr_array:

@@ -21,11 +21,11 @@ def read_workbook(opened: Opened) -> Iterator[pl.DataFrame]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(opened.whole("save it as CSV")))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheets = [sheet for name in names if (sheet := book.get_sheet_by_name(name)).height]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except CalamineError as error:
         cause = f"is an archive, or a workbook that cannot be read ({error})"
         raise InputError(f"{cause}; unpack it, or save it as CSV") from None
-    if not sheets:
+    if not (sheets := [sheet for sheet in sheets if sheet.height]):
         raise InputError("is a workbook with no cells")
     sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
     if len(sheets) > 1:

@@ -32,19 +32,19 @@ def read_zeek(opened: Opened) -> Iterator[pl.DataFrame]:
                 settings[pieces[place - 2].decode()] = pieces[place - 1].decode().rstrip(" ")
                 line += 1
             if pieces[place].strip():
-                yield from _rows(TextBlock(line, pieces[place]), settings)
+                yield from _rows(TextBlock(line, pieces[place]), settings, opened)
             line += count(pieces[place], "\n")
 
 
-def _rows(block: TextBlock, settings: dict[str, str]) -> Iterator[pl.DataFrame]:
+def _rows(block: TextBlock, settings: dict[str, str], opened: Opened) -> Iterator[pl.DataFrame]:
     names = tidy_names(settings.get("fields", "").split("\t"))
     types = settings.get("types", "").split("\t")
     if "fields" not in settings or len(names) != len(types):
         raise line_error(block.line, "no matching #fields and #types lines come before this row")
     table = Table(names, "\t", Typer())
     whole = table.parse(block.data, quote=None)
-    records = ((number, list[str | None](line.split("\t"))) for number, line in block.numbered())
-    for frame in table.gather(records) if whole is None else [whole]:
+    runs = opened.rows(block.numbered(), lambda line: table.fitted(line.split("\t")))
+    for frame in map(table.gather, runs) if whole is None else [whole]:
         yield pl.DataFrame(
             [_typed(cells, kind, settings) for cells, kind in zip(frame, types, strict=True)]
         )

@@ -81,6 +81,7 @@ class FileCursor(Cursor):
 
         super().__init__(path, open_reader(path, open_source=open_source))
         self._hash_rows, self._follow = hash_rows, follow
+        self._report, self.reader.on_broken_line = self.reader.on_broken_line, self._on_broken_line
         if follow:
             self._frames = Pausable(self._frames)
         self.patience = ABANDONED if follow else 0
@@ -89,7 +90,7 @@ class FileCursor(Cursor):
         self.settled: tuple[int, int] | None = None  # rows and digest, without the provisional
         self.provisional: list[int] = []
         self.repeats: Counter[int] = Counter()  # provisional rows of an earlier pass
-        self.left_open = False
+        self.left_open = self._is_skipping = False
         self._hashes, self._fresh = np.empty(0, np.uint64), np.empty(0, np.int64)
         self._written = min(self.status.st_mtime, time.time())
 
@@ -103,8 +104,10 @@ class FileCursor(Cursor):
 
     def skip_to(self, rows: int) -> bool:
         """Pass over rows. False if the file has too few."""
+        self._is_skipping = True
         while self.rows < rows and len(frame := self.peek()):
             self.advance(min(len(frame), rows - self.rows))
+        self._is_skipping = False
         return self.rows == rows
 
     def expect_repeats(self, hashes: list[int]) -> None:
@@ -157,6 +160,12 @@ class FileCursor(Cursor):
             fresh[place], left[value] = left[value] <= 0, left[value] - 1
         self._waiting, self._fresh = self._waiting.filter(fresh), np.flatnonzero(fresh)
         self.advance(0)
+
+    def _on_broken_line(self, error: InputError) -> None:
+        if self.is_at_unfinished_line:
+            raise error
+        if not self._is_skipping:  # or else an earlier pass has reported it
+            self._report(error)
 
     def _at_end(self) -> bool:
         before, self.status = self.status, self.tail.status()

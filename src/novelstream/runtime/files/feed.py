@@ -1,9 +1,11 @@
 """Judge the rows of files and pipes in order, once each."""
 
+import math
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import polars as pl
@@ -27,6 +29,7 @@ from novelstream.wording import counted, listed
 
 CALL_ROWS = 20_000  # between two looks at signals and feedback
 POLL_SECONDS = 0.2
+_BROKEN_SHOWN = 10  # lines of one input; after that, only every power of ten
 _LOOKING_SHARE = 0.1  # of an idle follower's time, at most, goes to listing folders
 
 
@@ -39,6 +42,7 @@ class Inputs:
     open_reader: Callable[..., Reader] = Reader
     chosen: Callable[[list[Path]], list[Path]] = list  # those of a folder's files to read
     in_folder: Callable[[pl.DataFrame, Path], pl.DataFrame] | None = None  # notes a row's file
+    encoding: str | None = None
     ours: Collection[Path] = ()  # resolved; the run's own files, which a folder may hold too
 
     def listings(self) -> list[list[Path]]:
@@ -67,6 +71,7 @@ class FileFeed(RowFeed):
         self._stream, self._inputs, self._model, self._label = stream, inputs, model, label
         self._say, self._said = say, set[str]()
         self._last_line = model and LastLine(model)
+        self._broken: Counter[str] = Counter()
         self._pipes: dict[Path, Cursor] = {}
         self._idle: Callable[[], None] = lambda: None
         self.replayable = bool(model) and not any(map(is_pipe, inputs.paths))
@@ -156,7 +161,20 @@ class FileFeed(RowFeed):
         return Files(state, folder, self._open_typed, self._inputs.follow, self._say)
 
     def _open_reader(self, path: Path, **options: object) -> Reader:
-        return self._inputs.open_reader(path, while_idle=lambda: self._idle(), **options)
+        inputs = self._inputs
+        reader = inputs.open_reader(
+            path, encoding=inputs.encoding, while_idle=lambda: self._idle(), **options
+        )
+        if inputs.follow:  # nobody is there to mend a line
+            reader.on_broken_line = partial(self._leave_out, reader.name)
+        return reader
+
+    def _leave_out(self, name: str, error: InputError) -> None:
+        self._broken[name] += 1
+        if (count := self._broken[name]) <= _BROKEN_SHOWN:
+            self._say(f"{name}: {error}. The line is left out.")
+        elif math.log10(count).is_integer():
+            self._say(f"{name}: {error}. {count:,} broken lines have been left out.")
 
     def _open_typed(self, path: Path, **options: object) -> Reader:
         return columns.expect_columns(self._open_reader(path, **options), self._stream, self._label)
@@ -170,7 +188,12 @@ class FileFeed(RowFeed):
 
     def _read_file(self, reading: Reading) -> Iterator[Output | None]:
         cursor, files = reading.cursor, self._files
-        yield from self._judge(cursor, lambda: files.record(reading))
+        try:
+            yield from self._judge(cursor, lambda: files.record(reading))
+        except InputError as error:  # in a followed folder, a stray file is no reason to stop
+            if cursor.is_checked or cursor.path in self._inputs.paths:
+                raise
+            cursor.ending = error
         if not cursor.ending:
             return
         tail, follow = cursor.tail, self._inputs.follow
@@ -178,9 +201,12 @@ class FileFeed(RowFeed):
             may_grow = (
                 tail.unpacked and cursor.is_at_unfinished_line and (cursor.rows or cursor.patience)
             )
-            if not (tail.ended and (follow or (self._model and may_grow))):
+            if tail.ended and self._model and may_grow:
+                self._say(f"{fault}. Its end is left until more has been written.")
+            elif follow and (tail.ended or cursor.path not in self._inputs.paths):
+                self._remark(iter([f"{fault}. The file is left until it changes."]))
+            else:
                 raise fault
-            self._say(f"{fault}. Its end is left until more has been written.")
             files.pass_over(cursor)
         elif cursor.left_open:
             self._say(f"{cursor.path}: its last line has no end yet, and is left for the next run.")
