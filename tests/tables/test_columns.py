@@ -40,6 +40,11 @@ def kinds(**columns):
         ("calls", ["open read read close " * 5] * 400, "sequence"),
         ("calls", [[1, 2], []] * 200, "sequence"),
         ("host", ["10.0.0.1", "fe80::1", None, "-"] * 100, "address"),
+        ("w", [f"2024-W10-{row // 99 + 1} 10:{row % 60:02}" for row in ROWS], "context"),
+        ("time", [f"{row // 99 + 1} марта 2024, 10:{row % 60:02}" for row in ROWS], "context"),
+        ("w", [f"2024-03-05 10:{row % 60:02}:00 Pacific Standard Time" for row in ROWS], "time"),
+        ("w", ["00:11:22:33:44:55", "10.0.0.1:22"] * 200, "category"),
+        ("memory", [f"{row}Mi" for row in SHUFFLED % 90], "number"),
         ("n", SHUFFLED, "id"),
         ("n", SHUFFLED + 20240301101500, "id"),  # not all are times
         ("dst_port", np.where(ROWS % 4, 50_000 + SHUFFLED, 443), "category"),

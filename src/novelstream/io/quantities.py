@@ -9,9 +9,9 @@ import re
 import unicodedata
 
 _SIZES = {
-    f"{prefix}{binary}b": float(base**power)
+    f"{prefix}{suffix}": float(base**power)
     for power, prefix in enumerate("kmgtp", 1)
-    for binary, base in (("", 1000), ("i", 1024))
+    for suffix, base in (("b", 1000), ("ib", 1024), ("i", 1024))
 }
 _RATES = {
     f"{prefix}{unit}": 1000.0**power
@@ -20,12 +20,14 @@ _RATES = {
 }
 _DURATIONS = {"ns": 1e-6, "μs": 1e-3, "us": 1e-3, "ms": 1.0, "s": 1e3, "sec": 1e3, "min": 6e4}
 _DURATIONS |= {"secs": 1e3, "seconds": 1e3, "mins": 6e4, "minutes": 6e4}
+_DURATIONS |= {"usec": 1e-3, "msec": 1.0, "millis": 1.0, "day": 8.64e7, "days": 8.64e7}
 _DURATIONS |= dict.fromkeys(["h", "hr", "hour", "hours"], 3.6e6)
-_CURRENCY = "(?:us|r|a|c|ca|hk)?[$]|[€£¥₹₩₽₺₪₫฿]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud"
+_CURRENCY = "(?:us|r|a|c|ca|hk)?[$]|[€£¥฿\u20a0-\u20bf]|kr|zł|kč|元|円"
+_CURRENCY += "|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|czk|brl|mxn"
 _AS_WRITTEN = "% ‰ ° °c °f kg mg km cm mm km/h m/s mph rpm hpa kpa bar psi kw kwh mv ma db dbm ppm"
-_AS_WRITTEN += " bytes ops/s req/s rps qps iops px kr zł 元 円"
+_AS_WRITTEN += " bytes ops/s req/s rps qps iops px req/min pa ω lb lbs ft ml m2 m3 μg/m3 v w x"
 FACTORS = _SIZES | {f"{unit}/s": size for unit, size in _SIZES.items()} | _RATES | _DURATIONS
-FACTORS |= dict.fromkeys([*_AS_WRITTEN.split(), "b/s"], 1.0)
+FACTORS |= dict.fromkeys([*_AS_WRITTEN.split(), "b/s"], 1.0) | {"k": 1e3}
 
 # For lower-case text in NFKC form, and for both Python's `re` and Polars. Other single letters
 # count only after a space: `5g` and `2b` are names.
@@ -33,7 +35,7 @@ _UNITS = "|".join(sorted(FACTORS, key=len, reverse=True))
 QUANTITY = (
     rf"^(?P<before>[-+(\u2212]?) ?(?:(?:{_CURRENCY}) ?)?"
     r"(?P<number>[-+\u2212]?\.?\d(?:[\d.,' ]*\d)?)"
-    rf"(?: ?(?P<unit>{_UNITS})| ?(?:{_CURRENCY})| [abgmvw])?(?P<after>\)?)$"
+    rf"(?: ?(?P<unit>{_UNITS})| ?(?:{_CURRENCY})| [abglmn])?(?P<after>\)?)$"
 )
 _QUANTITY = re.compile(QUANTITY)
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")

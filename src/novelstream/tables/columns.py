@@ -33,7 +33,8 @@ _SAMPLE = 500  # strings looked at per column
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid)|^(row.?)?(index|seq))$|[a-z](Id|ID)$")
 _TIME_NAME = re.compile(r"(?i)time|date|epoch|(^|[\W_])(t|ts|at|elapsed)$")
 _CODE_NAME = re.compile(  # of whole numbers that name something, and measure nothing
-    r"(?:^|_)(?:(?:s|d|src|dst|dest|source|l4)?port(?:_(?:no|num|number|src|dst))?|(?:orig|resp)_p"
+    r"(?:^|_)(?:(?:s|ds?|src|dst|dest|source|l4)?port(?:_(?:no|num|number|src|dst))?|(?:orig|resp)_p"
+    r"|[sd]pt|(?:icmp_?|q|ether_?)type|tcp_?flags|syscall"
     r"|(?<!of_)(?:[a-z]{0,9})code|status|proto(?:col)?|errno|signal_?n(?:o|um)|zip|asn|vlan|[pt]id)$"
 )
 _FLEETING = 0.5  # distinct codes per row, past which they are drawn afresh like a client's port
@@ -43,6 +44,9 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3
 _ABRIDGED = re.compile(r"\[[-+\d.e\s,]+\s\.\.\.[-+\d.e\s,]+\]")  # as NumPy prints a long array
 _LOG_NAME = re.compile(r"(?i)(^|[\W_])(message|msg|log|line|raw)$")
 _NAMED_FORMS, _FORMS = 0.6, 0.1  # at most, per line of a log: with such a name, and without
+_DATED = re.compile(  # a year, a time of day, or milliseconds since 1970
+    r"(?<![\d.])(?:19|20)\d\d(?:\d{4}|\d{10})?(?!\d)|(?<![\w:.])\d\d?:\d\d(?::\d\d)?(?![\w:])|\(1\d{12}"
+)
 _JOINERS = re.compile(r"[|;&,]")
 
 
@@ -131,6 +135,11 @@ def _kind_of(series: pl.Series) -> tuple[str, str]:
     values = series.drop_nulls().cast(pl.String).str.strip_chars()
     values = values.filter(~values.str.to_lowercase().is_in(MISSING_WORDS))
     kind, note = _kind_of_strings(name, values)
+    is_log = kind == "log" and bool(
+        _LOG_NAME.search(name) or re.search(rf"^\W?(?:{STAMP})", values[0])
+    )
+    if kind in ("category", "text", "log") and not is_log and _hold_dates(name, values):
+        return "context", "dates or times in an unknown spelling"
     if kind == "number" and dtype in (pl.Categorical, pl.Enum):
         return "category", "as its type says"
     return kind, note
@@ -241,6 +250,15 @@ def _kind_of_strings(name: str, values: pl.Series) -> tuple[str, str]:
     ):
         return "context", "named like an id"
     return "category", f"{distinct} value{'s' * (distinct > 1)}"
+
+
+def _hold_dates(name: str, values: pl.Series) -> bool:
+    """Modelled, a time would make every later row strange, however it is spelled."""
+    sample = values.gather_every(len(values) // _SAMPLE + 1)
+    digits, letters = (sample.str.count_matches(signs) for signs in (r"\d", r"\pL"))
+    is_brief = (letters <= digits * (2 if _TIME_NAME.search(name) else 1)) & (digits >= 6)
+    is_dated = np.array([bool(_DATED.search(text)) for text in sample])
+    return bool((is_brief.to_numpy() & is_dated).mean() >= 0.9)
 
 
 def _are_log_lines(name: str, texts: list[str]) -> bool:

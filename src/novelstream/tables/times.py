@@ -47,16 +47,22 @@ _MONTH = "|".join(" ".join(_MONTHS).split())
 _ZONES = {"west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3, "jst": 9}
 _ZONES |= {"kst": 9, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13, "hst": -10, "akst": -9}
 _ZONES |= {"akdt": -8, "pst": -8, "pdt": -7, "mst": -7, "mdt": -6, "cst": -6, "cdt": -5}
-_ZONES |= {"est": -5, "edt": -4, "ast": -4, "adt": -3}
+_ZONES |= {"est": -5, "edt": -4, "ast": -4, "adt": -3, "mez": 1, "mesz": 2}
 _RESPELLINGS = (  # to lower-case text, in turn
-    (r"\s*\([^)]*\)|^\[|\]$", ""),
+    (r"\s*\([^)]*\)|^\[|\]$|\sm=[+-][\d.]+$", ""),  # the last is Go's monotonic clock
+    (r"\s([a-z])[a-z.]+\s([sd])(?:tandard|aylight)\stime$", " ${1}${2}t"),
+    (r"(\d)h(\d\d)\b", "$1:$2"),
+    (r"^(\d{4}):(\d\d):(\d\d)\s", "$1-$2-$3 "),  # Exif's
+    (r"^(\d{4}-\d\d-\d\d[t ]\d\d)$", "$1:00"),
+    (r"^(\d\d?)([a-z]{3})(\d\d)", "$1 $2 $3"),  # SAS's
     (r"(\d)\s*[年월月년]\s*", "$1-"),
     (r"(\d)\s*[日일]\s*(?:(?:星期|周).|.曜日)?", "$1 "),
     (r"(\d)\s*[時时시]\s*(\d+)\s*[分분]\s*(\d+)\s*[秒초]", "$1:$2:$3"),
     (r"(\d)\s*[時时시]\s*(\d+)\s*[分분]", "$1:$2"),
     (r"(?:午前|上午|오전)\s*([\d:.]+)", "$1 am"),
     (r"(?:午後|下午|오후)\s*([\d:.]+)", "$1 pm"),
-    (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+|\b(?:at|of|de|um|à)\s|\suhr$", ""),
+    (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+|^[^\W\d]+\.?,\s+", ""),  # a weekday
+    (r"\b(?:at|of|de|um|à)\s|\suhr$", ""),
     (r"(\d)(?:st|nd|rd|th)\b", "$1"),
     (r"^(\d{8}[t_ -]?|\d{6}[t_ -])(\d\d)(\d\d)(\d\d)($|[.,z+-])", "$1 $2:$3:$4$5"),
     (r"^(\d+[-./]\w+[-./]\d+)[-t_ ](\d\d?)[.-](\d\d)[.-](\d\d)", "$1 $2:$3:$4"),
@@ -65,7 +71,7 @@ _PARTS = (
     r"^(?:(?<day>.*?)[\st:_@,-]+)??(?<hour>\d\d?):(?<minute>\d\d?)"
     r"(?::(?<second>\d\d?)(?:[.,:](?<fraction>\d+))?)?(?:\s*(?<half>[ap])\.?m\b\.?)?"
     r"\s*(?:utc|gmt|z)?(?:\s*(?<sign>[+-])(?<east>\d\d?):?(?<past>\d\d)?)?"
-    r"\s*\[?(?<zone>[a-z]+/[a-z_/-]+|(?:[a-z]{1,4}t|utc|msk)\b)?(?<rest>.*)$"
+    r"\s*\[?(?<zone>[a-z]+/[a-z_/-]+|(?:[a-z]{1,4}t|utc|msk|mes?z)\b)?(?<rest>.*)$"
 )
 _OFFSET = r":\d\d(?:[.,]\d+)? ?(?:UTC|GMT)?(?<sign>[+-])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?$"
 _NUMERIC_DAY = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)(?:\2 ?(\d\d(?:\d\d)?)\.?)?")
