@@ -86,6 +86,21 @@ def test_titles_are_cut_off_and_show_names_that_the_recogniser_missed(recommend,
     assert names(recommend(daily(text))) == [name]
 
 
+@pytest.mark.parametrize(
+    ("spellings", "aliases"),
+    [
+        (["Zed Ambrey"] * 3 + ["Zed Ambrey Lorn"] * 2, ["Zed Ambrey Lorn", "Zed Ambrey"]),
+        (["Zed Ambrey"] * 5 + ["Zed Ambrey Lorn"] * 2, ["Zed Ambrey", "Zed Ambrey Lorn"]),
+        (["Zed Ambrey"] * 2 + ["Zed Ambrey Live"], ["Zed Ambrey"]),
+        (["Zed Q. Ambrey"] * 3 + ["Zed Ambrey"] * 2, ["Zed Ambrey", "Zed Q. Ambrey"]),
+        (["Z. Ambrey", "Zed Ambrey"], ["Zed Ambrey", "Z. Ambrey"]),
+    ],
+)
+def test_a_person_is_listed_under_the_fullest_name_in_regular_use(recommend, spellings, aliases):
+    (candidate,) = recommend(daily(*(f"Senator {name} spoke." for name in spellings))).candidates
+    assert candidate.aliases == aliases
+
+
 def test_a_name_tagged_once_is_counted_where_it_was_missed(dictionary):
     recommender = Recommender(dictionary, lambda texts: [recognise(texts)[0], [], []])
     recommender.process(daily(*["Crowds cheered Mira Okellan at Green Gate."] * 3))

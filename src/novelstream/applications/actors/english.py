@@ -90,12 +90,13 @@ OF_GEORGIA = _words("georgian tbilisi")  # the country, not the state
 OUT_OF_OFFICE = _words(
     "former formerly ex then late retired ousted deposed toppled resigned served elect designate"
 )
-MODIFIERS = OUT_OF_OFFICE | _words(
+# Whoever heads, advises or speaks for one of these in a named country is in its government.
+OF_STATE = _words("foreign presidential defence defense interior affairs security")
+MODIFIERS = OUT_OF_OFFICE.union(OF_STATE) | _words(
     "acting interim caretaker outgoing incumbent current new vice senior top assistant federal "
-    "national foreign presidential majority minority press supreme defence defense finance "
-    "interior home education health trade energy environment affairs relations development "
-    "transport agriculture immigration economy economic industry security information "
-    "communications tourism culture resources services cooperation"
+    "national majority minority press supreme finance home education health trade energy "
+    "environment relations development transport agriculture immigration economy economic "
+    "industry information communications tourism culture resources services cooperation"
 )
 
 # The words in "X, who has been appointed as ...".

@@ -13,12 +13,13 @@ from novelstream.applications.actors.english import PARTICLES
 from novelstream.applications.actors.words import Phrase
 
 _PERSONAL_SHARE = 0.25  # of a name's articles must tag or title it as a person
+_REGULAR_SHARE = 0.5  # of the uses of a person's commonest name; and twice, unless that is once
 
 
 @dataclass
 class Person:
     names: list[Phrase]  # commonest first
-    spellings: list[str]  # as written, commonest first
+    spellings: list[str]  # as written; the first is the one to show
     records: list[Record]  # none for someone the dictionary lacks
 
 
@@ -43,12 +44,8 @@ class Cast:
             records = dictionary.lookup(group[0])
             # The coder misses someone whose usual name is absent, even if a rarer one is listed.
             names = [name for name in group if records or not dictionary.lookup(name)]
-            written = [
-                spelling
-                for name in names
-                for spelling in spellings[name]
-                if name == group[0] or not _is_stray(name, group[0], spellings[name])
-            ]
+            shown = _fullest_first({name: spellings[name].total() for name in names})
+            written = [spelling for name in shown for spelling in spellings[name]]
             self.persons.append(Person(names, written, records))
         numbers = {
             " ".join(name): number
@@ -78,9 +75,26 @@ class Cast:
         return list(records.values())
 
 
-def _is_stray(name: Phrase, usual: Phrase, uses: Counter[str]) -> bool:
-    """Whether a name is the usual one with a neighbouring word caught up in it, this once."""
-    return uses.total() == 1 and usual in (name[: len(usual)], name[-len(usual) :])
+def _fullest_first(uses: dict[Phrase, int]) -> list[Phrase]:
+    """A person's names, given commonest first, led by the fullest of those in regular use.
+
+    The commonest is often only a part of the name, or has an initial in place of a word.
+    """
+    usual, most = next(iter(uses.items()))
+    regular = [name for name in uses if uses[name] >= min(max(_REGULAR_SHARE * most, 2), most)]
+    fullest = max(regular, key=_fullness)
+    others = [name for name in uses if name == usual or uses[name] > 1 or not _extends(name, usual)]
+    return list(dict.fromkeys([fullest, *others]))
+
+
+def _extends(name: Phrase, usual: Phrase) -> bool:
+    """Used only once, such a name has mostly caught up a neighbouring word."""
+    return usual in (name[: len(usual)], name[-len(usual) :])
+
+
+def _fullness(name: Phrase) -> tuple[int, int]:
+    initials = sum(len(word) == 1 for word in name)
+    return len(core(name)) - initials, -initials
 
 
 def _personal_names(sightings: pl.DataFrame, surnames: Iterable[str]) -> dict[Phrase, Counter[str]]:

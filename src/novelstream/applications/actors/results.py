@@ -27,7 +27,7 @@ class Candidate:
     """A person whom the dictionary lacks."""
 
     rank: int
-    aliases: list[str]  # every spelling, commonest first
+    aliases: list[str]  # every spelling, led by the fullest in regular use
     roles: list[str]  # best first
     terms: list[Term]  # as they would be written in a record
     votes: int

@@ -124,7 +124,8 @@ def describe(passage: Passage, start: int, end: int) -> Cue:
     body = _nearest_first(actors, tail)
     code = body[0] if body else english.SEATS.get(words[tail - 1], "")
     roles = _nearest_first(titles, tail)
-    role = _role(roles, code, is_leader=words[tail - 1] in ("LEADER", "EXECUTIVE"))
+    of_state = bool(roles) and not english.OF_STATE.isdisjoint(words[start:end])
+    role = _role(roles, code, governs=of_state or words[tail - 1] in ("LEADER", "EXECUTIVE"))
     if words[tail - 1] == "PRESIDENT" and not body and _presides_over_other(passage, tail, end):
         role = ""
     if words[tail - 1] == "AMBASSADOR" and is_non_state(code):  # to the body, not its own
@@ -162,7 +163,7 @@ def _nearest_first(phrases: list[Found[str]], tail: int) -> list[str]:
     return before[::-1] + [found.meaning for found in phrases if found.start >= tail]
 
 
-def _role(roles: list[str], body: str, is_leader: bool) -> str:
+def _role(roles: list[str], body: str, governs: bool) -> str:
     """The role that some titles, head first, give to someone who belongs to the code `body`."""
     if any(role.startswith("OPP") for role in roles):
         return "OPP"
@@ -170,4 +171,4 @@ def _role(roles: list[str], body: str, is_leader: bool) -> str:
         return roles[0]
     if modifier := next(filter(None, roles), ""):
         return modifier
-    return body[3:].strip("-") or ("GOV" if body and is_leader else "")
+    return body[3:].strip("-") or ("GOV" if body and governs else "")
