@@ -1,13 +1,14 @@
 """Rerun Tables II to IV of Mustafa et al. (2017): python -m benchmarks.reproduce DATA RESULTS
 
-Each run is added to the file RESULTS as it ends, so the command can be stopped and started again.
-Begin a new file when the code has changed.
+Each run is added to the file RESULTS as it ends, and those that it holds are not repeated.
+benchmarks/reproduction.jsonl holds the runs of docs/reproduction.md.
 """
 
 import argparse
 import json
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,9 +80,8 @@ TABLE_IV = {  # by the variance of the noise
     0.05: 93.15, 0.1: 90.30, 0.3: 71.71, 0.5: 22.70, 0.7: 12.29, 0.9: 9.42,
     1.1: 6.01, 1.3: 3.01, 1.9: 0.02, 2.9: 0.01, 4.9: 0.01, 5.9: 0.01,
 }  # fmt: skip
-
-
 TABLES = "II", "controls", "III", "IV"
+MEASURES = "ERR", "FPR", "FNR", "labels_used"
 
 
 class Cell(NamedTuple):
@@ -89,7 +89,8 @@ class Cell(NamedTuple):
     settings: dict
 
     def key(self, seed: int, rows: int) -> str:
-        return json.dumps([self.stream, seed, rows, self.settings], sort_keys=True)
+        settings = (f"{name}={value}" for name, value in sorted(self.settings.items()))
+        return " ".join([self.stream, f"seed={seed} rows={rows}", *settings])
 
 
 def layout(table: str) -> Iterator[list[str | Cell]]:
@@ -119,24 +120,39 @@ def layout(table: str) -> Iterator[list[str | Cell]]:
 load = lru_cache(1)(streams.load)
 
 
-def run(data: Path, cell: Cell, seed: int, rows: int) -> dict[str, float]:
+def run(data: Path, cell: Cell, seed: int, rows: int) -> list[float]:
     settings = AS_PUBLISHED | cell.settings
     regime = settings.pop("regime", "prompt")
     player = make_player(seed=seed, **settings)
-    return measure(replay(player, load(data, cell.stream, seed, rows), regime))
+    scores = measure(replay(player, load(data, cell.stream, seed, rows), regime))
+    return [round(scores[name], 4) for name in MEASURES]
 
 
-def describe(runs: list[dict[str, float]], seeds: int, in_full: bool) -> str:
-    """Mean ERR ± its deviation, and how many seeds there are if any is missing."""
-    if not runs:
-        return "not run"
-    errors = [scores["ERR"] for scores in runs]
-    text = f"**{np.mean(errors):.1f}**" if in_full else f"{np.mean(errors):.1f}"
-    text += f" ±{np.std(errors, ddof=1):.1f}" if len(runs) > 1 else ""
+def describe(runs: list[list[float]], in_full: bool) -> str:
+    """Mean ERR ± its deviation, and `in_full` the means of the other measures."""
+    error, *others = np.nanmean(runs, axis=0)
+    deviation = f" ±{np.std(runs, axis=0, ddof=1)[0]:.1f}" if len(runs) > 1 else ""
     if in_full:
-        means = (np.nanmean([s[name] for s in runs]) for name in ("FPR", "FNR", "labels_used"))
-        text += "<br>{:.1f} / {:.0f} / {:.0f}".format(*means)
-    return text + (f" ({len(runs)} of {seeds} seeds)" if len(runs) < seeds else "")
+        return f"**{error:.1f}**{deviation}<br>" + "{:.1f} / {:.0f} / {:.0f}".format(*others)
+    return f"{error:.1f}{deviation}"
+
+
+def tabulate(table: str, data: Path, path: Path, seeds: int = 3, rows: int = streams.ROWS) -> str:
+    """A table in Markdown, from the runs in a file. Those that it lacks are made and added."""
+    results = dict(map(json.loads, path.read_text().splitlines())) if path.exists() else {}
+    lines = list(layout(table))
+    for line in lines:
+        cells = {place: cell for place, cell in enumerate(line) if isinstance(cell, Cell)}
+        for seed, cell in product(range(seeds), cells.values()):
+            if (key := cell.key(seed, rows)) not in results:
+                results[key] = run(data, cell, seed, rows)
+                with path.open("a") as file:
+                    print(json.dumps([key, results[key]]), file=file)
+        for place, cell in cells.items():
+            runs = [results[cell.key(seed, rows)] for seed in range(seeds)]
+            line[place] = describe(runs, in_full=table == "II")
+    heading, *body = (f"| {' | '.join(line)} |" for line in lines)
+    return "\n".join([heading, "|---|" + "--:|" * (len(lines[0]) - 1), *body])
 
 
 def main() -> None:
@@ -146,30 +162,10 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=streams.ROWS, help="a cap on each stream")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--table", choices=TABLES, action="append")
-    parser.add_argument("--without", metavar="METHOD", action="append", default=[])
-    parser.add_argument("--show", action="store_true", help="print what there is; run nothing")
-    arguments = parser.parse_args()
-    seeds, rows, path = range(arguments.seeds), arguments.rows, arguments.results
-    results = dict(map(json.loads, path.read_text().splitlines())) if path.exists() else {}
-    for table in arguments.table or TABLES:
-        lines = list(layout(table))
-        cells = [cell for line in lines for cell in line if isinstance(cell, Cell)]
-        for seed in () if arguments.show else seeds:
-            for cell in cells:
-                key = cell.key(seed, rows)
-                if key not in results and cell.settings["method"] not in arguments.without:
-                    results[key] = run(arguments.data, cell, seed, rows)
-                    with path.open("a") as file:
-                        print(json.dumps([key, results[key]]), file=file)
-        print(f"\nTable {table}\n")
-        for number, line in enumerate(lines):
-            for place, cell in enumerate(line):
-                if isinstance(cell, Cell):
-                    runs = filter(None, (results.get(cell.key(seed, rows)) for seed in seeds))
-                    line[place] = describe(list(runs), len(seeds), in_full=table == "II")
-            print(f"| {' | '.join(line)} |", flush=True)
-            if not number:
-                print("|---|" + "--:|" * (len(line) - 1))
+    given = parser.parse_args()
+    for table in given.table or TABLES:
+        text = tabulate(table, given.data, given.results, given.seeds, given.rows)
+        print(f"\nTable {table}\n\n{text}", flush=True)
 
 
 if __name__ == "__main__":
