@@ -73,6 +73,7 @@ def test_a_bare_surname_counts_for_its_only_bearer_in_the_article(dictionary):
             "Zed Q. Ambrey",
         ),
         ("Then Sen. Zed van der Ambrey spoke.", "Zed van der Ambrey"),
+        ("President Zed Ambrey d'Orr spoke.", "Zed Ambrey d'Orr"),
         ("Prime Minister Pak Min-su spoke.", "Pak Min-su"),
         ("The Minister of Foreign Relations Zed Ambrey spoke.", "Zed Ambrey"),
         ("They met Peru's trade minister, Zed Ambrey.", "Zed Ambrey"),

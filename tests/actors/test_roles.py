@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.actors.invented import daily
+from novelstream.applications.actors import Dictionary, Recommender
+from novelstream.applications.actors.dictionary import Record
+from tests.actors.invented import daily, recognise
 
 
 @pytest.mark.parametrize(
@@ -85,6 +87,13 @@ def test_only_an_official_takes_the_country_of_the_story(recommend, text, code, 
     table = recommend(daily(text)).to_polars()
     assert table.select("roles", "country_evidence").rows() == [(code, shown)]
     assert "Mira Okellan" in table["evidence"][0]
+
+
+def test_a_record_without_a_code_does_not_hide_the_country_in_it(dictionary):
+    records = [*dictionary.records, Record("KENYAN_PRESIDENT_", 1, 1)]
+    recommender = Recommender(Dictionary(records, dictionary.agents), recognise)
+    recommender.process(daily("In Peru, Kenyan President Mira Okellan spoke."))
+    assert recommender.recommend().candidates[0].roles == ["KENGOV"]
 
 
 def test_people_with_a_political_role_rank_first(recommend):

@@ -46,6 +46,12 @@ def test_a_target_of_few_rows(truth, count):
     assert pl.read_csv("out.csv")["predicted"].to_list() == list(truth[:count])
 
 
+def test_columns_match_in_any_letter_case(truth):
+    pl.read_csv("target.csv").rename(str.upper).write_csv("target.csv")
+    assert run().exit_code == 0
+    assert (pl.read_csv("out.csv")["predicted"].to_numpy() == truth).all()
+
+
 def test_missing_columns_are_named_and_too_many_are_refused(truth):
     target = pl.read_csv("target.csv")
     for kept, status in (target.columns[:-1], 0), (target.columns[:1], 1):

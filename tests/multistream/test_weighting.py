@@ -30,7 +30,7 @@ def test_the_kernel_agrees_with_scikit_learn():
 
 def test_the_stored_machine_agrees_with_scikit_learn():
     classes = np.digitize(SOURCE[:, 0] * SOURCE[:, 1], [-0.3, 0.3])
-    machine = SupportVectorMachine(SOURCE, classes)
+    machine = SupportVectorMachine(SOURCE, classes, np.ones(len(SOURCE)))
     twin = OneVsRestClassifier(SVC(C=10, gamma=0.5 / machine.bandwidth**2)).fit(SOURCE, classes)
     assert np.mean(machine.probabilities(TARGET, 3).argmax(axis=1) == twin.predict(TARGET)) > 0.99
 

@@ -1,7 +1,8 @@
 """`novelstream multistream`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -9,6 +10,11 @@ from typer import Argument, Option
 from novelstream.cli import common
 from novelstream.cli.terminal import counted, listed, progress, say
 from novelstream.errors import InputError, check_choice
+from novelstream.io.names import folded
+
+if TYPE_CHECKING:
+    from novelstream.evaluation import Scenario
+    from novelstream.multistream import SourceOnly
 
 app = typer.Typer()
 
@@ -43,45 +49,33 @@ def multistream(
     """
     common.protect([source, target], [output])
 
-    import numpy as np
     import polars as pl
 
     from novelstream.evaluation.scenarios import make_scenario
     from novelstream.io.readers import read_table, split_labels
     from novelstream.io.writers import write_table
     from novelstream.multistream import CLASSIFIERS
-    from novelstream.multistream.base import FEWEST_ROWS
 
     check_choice("method", method, CLASSIFIERS)
     size: dict[str, Any] = {} if window is None else {"window": window}
     model = CLASSIFIERS[method](columns=common.column_kinds(columns), seed=seed, **size)
-    table, labels = split_labels(
-        read_table(source, text=[str(label)], encoding=encoding), label, source
+    labelled, frame = (
+        read_table(path, text=[str(label)], encoding=encoding) for path in (source, target)
     )
+    table, labels = split_labels(labelled, label, source)
     known = make_scenario(table, labels, name=str(source), seed=seed, shuffle=shuffle, hold_back=0)
-    frame = read_table(target, text=[str(label)], encoding=encoding)
-    if ANSWER in frame.columns:
+    present = set(map(folded, frame.columns))
+    if ANSWER in present:
         raise InputError(f"{target}: has a column {ANSWER!r} already; rename it")
-    has_labels = str(label).lower() in map(str.lower, frame.columns)
-    rows, truth = split_labels(frame, label if has_labels else None, target)
-    _check_columns(getattr(table, "columns", []), frame.columns, target)
+    rows, truth = split_labels(frame, label if folded(str(label)) in present else None, target)
+    _check_columns(getattr(table, "columns", []), present, target)
     for note in known.notes:
         say(f"{source}: {note}")
 
-    # More source rows than this would pass through the window without ever being used.
-    count = min(len(known), model.window + len(frame))
-    kept = np.linspace(0, len(known) - 1, count).round().astype(int)
-    table, names, learned = known.table[kept], known.labels[kept], min(model.window, count)
-    first = rows if len(frame) >= FEWEST_ROWS else table  # too few to adapt to
-    model.fit(table[:learned], names[:learned], first[: model.window])
-    due = np.linspace(learned, count, -(-len(frame) // STEP)).astype(int)
     answers = list[str]()
     with progress("Labelling") as update:
-        for start, until in zip(range(0, len(frame), STEP), due, strict=True):
-            if until > learned:
-                model.learn(table[learned:until], names[learned:until])
-            answers += list(model.process(rows[start : start + STEP]))
-            learned = until
+        for step in _label(model, known, rows, len(frame)):
+            answers += step
             update(len(answers), len(answers) / len(frame))
     answer = pl.Series(ANSWER, answers, pl.String)
     is_dense = isinstance(rows, pl.DataFrame)
@@ -91,9 +85,29 @@ def multistream(
         say(f"{wrong.sum() / len(wrong):.1%} of those with a label of their own are wrong.")
 
 
-def _check_columns(wanted: list[str], present: list[str], target: Path) -> None:
+def _label(model: "SourceOnly", source: "Scenario", target: Any, size: int) -> Iterator[list[str]]:
+    """The labels of the target's `size` rows, a step at a time, as the source keeps pace."""
+    import numpy as np
+
+    from novelstream.multistream.base import FEWEST_ROWS
+
+    # More source rows than this would pass through the window without ever being used.
+    count = min(len(source), model.window + size)
+    kept = np.linspace(0, len(source) - 1, count).round().astype(int)
+    table, labels, learned = source.table[kept], source.labels[kept], min(model.window, count)
+    first = target if size >= FEWEST_ROWS else table  # too few to adapt to
+    model.fit(table[:learned], labels[:learned], first[: model.window])
+    starts = range(0, size, STEP)
+    for start, due in zip(starts, np.linspace(learned, count, len(starts), dtype=int), strict=True):
+        if due > learned:
+            model.learn(table[learned:due], labels[learned:due])
+        learned = due
+        yield list(model.process(target[start : start + STEP]))
+
+
+def _check_columns(wanted: list[str], present: set[str], target: Path) -> None:
     """A missing column counts as its usual value, which is no guess to make for most of them."""
-    if missing := [name for name in wanted if name not in present]:
+    if missing := [name for name in wanted if folded(name) not in present]:
         problem = f"{target}: lacks the source's {listed(missing)}"
         if 2 * len(missing) >= len(wanted):
             raise InputError(f"{problem}; give both files the same columns")

@@ -21,6 +21,7 @@ from novelstream.threads import one_thread
 
 FEWEST_ROWS = 20
 LARGEST_WINDOW = 10_000  # training takes memory in the square of it
+_REFITS_KEPT = 1000
 _TICK = 50  # models change only after this many rows of a stream, so call sizes do not matter
 
 
@@ -78,7 +79,7 @@ class SourceOnly(Model, tag="multistream.source-only"):
         if not FEWEST_ROWS <= window <= LARGEST_WINDOW:
             raise InputError(f"window must be {FEWEST_ROWS} to {LARGEST_WINDOW:,}, not {window}")
         self.window, self._embedder = window, Embedder(embedding, columns, seed)
-        self.kernel, self.refits = kernel, deque(maxlen=1000)
+        self.kernel, self.refits = kernel, deque(maxlen=_REFITS_KEPT)
 
     @property
     def classes(self) -> list[Any]:
@@ -141,10 +142,12 @@ class SourceOnly(Model, tag="multistream.source-only"):
             with one_thread():
                 self._adapt()
 
+    def _note_refit(self, reason: str, size: float) -> None:
+        self.refits.append(Refit(self.source_rows, self.target_rows, reason, size))
+
     def _train(self, reason: str, ratios: Floats | None = None) -> SupportVectorMachine:
         weights = np.ones(len(self._source)) if ratios is None else usable(ratios)
-        size = effective_size(weights)
-        self.refits.append(Refit(self.source_rows, self.target_rows, reason, size))
+        self._note_refit(reason, effective_size(weights))
         return SupportVectorMachine(self._source, self._classes, weights, self.kernel == "linear")
 
     # What follows is the policy, which the other classifiers replace.

@@ -12,6 +12,9 @@ from novelstream.neighbours import multiply, squared_distances
 from novelstream.storage.state import Stored
 
 _PENALTY = 10.0  # the SVM's C
+_LEAST_WEIGHT = 1e-3  # SVC drops a row of weight 0, which shifts its row numbers
+_LOWEST_EXPONENT = -40  # subnormal numbers are slow
+_SAMPLE = 300  # rows for a median distance
 _TEMPERATURES = np.geomspace(0.05, 2, 17)
 
 
@@ -19,12 +22,12 @@ def gaussian(rows: Matrix, centres: Matrix, bandwidth: float) -> Matrix:
     """The (rows, centres) matrix of exp(-distance² / (2 bandwidth²))."""
     exponents = squared_distances(rows, centres)
     exponents /= np.float32(-2 * bandwidth**2)
-    return np.exp(np.maximum(exponents, -40, out=exponents), out=exponents)  # subnormals are slow
+    return np.exp(np.maximum(exponents, _LOWEST_EXPONENT, out=exponents), out=exponents)
 
 
 def median_distance(rows: Matrix) -> float:
-    """Between distinct rows, in an even sample of about 300. It is never zero."""
-    distances = pdist(rows[:: len(rows) // 300 + 1])
+    """Between distinct rows, in an even sample. It is never zero."""
+    distances = pdist(rows[:: len(rows) // _SAMPLE + 1])
     return max(float(np.median(distances[distances > 0])), 1e-9) if distances.any() else 1.0
 
 
@@ -45,13 +48,8 @@ class SupportVectorMachine(Stored, tag="multistream.support-vector-machine"):
     biases: Annotated[Floats, "classes"]
 
     def __init__(
-        self,
-        rows: Matrix,
-        classes: Integers,
-        weights: Floats | None = None,
-        is_linear: bool = False,
+        self, rows: Matrix, classes: Integers, weights: Floats, is_linear: bool = False
     ) -> None:
-        weights = np.ones(len(rows)) if weights is None else weights
         self.classes, places = np.unique(classes, return_inverse=True)
         self.bandwidth, self.is_linear = median_distance(rows) / 2, is_linear
         gram = self._similarities(rows, rows).astype(np.float64)
@@ -79,7 +77,7 @@ class SupportVectorMachine(Stored, tag="multistream.support-vector-machine"):
                 biases[place] = 1
                 continue
             machine = SVC(C=_PENALTY, kernel="precomputed")
-            machine.fit(gram, places == place, sample_weight=np.maximum(weights, 1e-3))
+            machine.fit(gram, places == place, sample_weight=np.maximum(weights, _LEAST_WEIGHT))
             coefficients[machine.support_, place] = machine.dual_coef_[0]
             biases[place] = machine.intercept_[0]
         return coefficients, biases

@@ -15,6 +15,8 @@ from novelstream.multistream.weighting import kernel_mean_matching, usable
 from novelstream.storage.state import Learned, Stored
 
 _FEWEST_KEPT = 300  # rows of a window after a change, however recent it was
+_DROP, _FLOOR = 0.1, 0.5  # the least fall in mean score that is a change; a mean that is too low
+_WATCHED = 5000  # rows of a stream, after which it adds a member anyway
 _HALVING = 0.03  # each so much more error halves a vote
 
 
@@ -53,7 +55,9 @@ class MSC(SourceOnly, tag="multistream.msc"):
 
     def _start(self) -> None:
         self._correctness, self._confidence = (
-            ConfidenceDetector(self.sensitivity, drop=0.1, floor=0.5, window=5000, binary=binary)
+            ConfidenceDetector(
+                self.sensitivity, drop=_DROP, floor=_FLOOR, window=_WATCHED, binary=binary
+            )
             for binary in (True, False)
         )
         self._members = []

@@ -8,7 +8,7 @@ from sklearn.neighbors import kneighbors_graph
 
 from novelstream.arrays import Floats, Integers, Matrix
 from novelstream.embeddings.base import Embedding
-from novelstream.multistream.base import Refit, SourceOnly
+from novelstream.multistream.base import SourceOnly
 from novelstream.multistream.ridge import LeastSquares
 from novelstream.storage.state import Learned
 
@@ -56,7 +56,7 @@ class SelfTraining(SourceOnly, tag="multistream.self-training"):
         rows, classes = self._adopt(self._target[-TARGET_ROWS:])
         rows, classes = np.concatenate([self._source, rows]), np.append(self._classes, classes)
         self._adapted = LeastSquares(rows, classes)
-        self.refits.append(Refit(self.source_rows, self.target_rows, reason, float(len(rows))))
+        self._note_refit(reason, float(len(rows)))
 
     def _adopt(self, target: Matrix) -> tuple[Matrix, Integers]:
         """The surest rows of each class, and their classes. By class, or rare ones would starve."""
@@ -66,9 +66,8 @@ class SelfTraining(SourceOnly, tag="multistream.self-training"):
         agreed = classes == spread.argmax(axis=1)
         for code in np.unique(classes[agreed]):
             members = agreed & (classes == code)
-            adopted |= members & (
-                spread[:, code] >= np.quantile(spread[members, code], 1 - ADOPTED)
-            )
+            sureness = spread[members, code]
+            adopted[members] = sureness >= np.quantile(sureness, 1 - ADOPTED)
         return target[adopted], classes[adopted]
 
     def _probabilities(self, rows: Matrix) -> Floats:

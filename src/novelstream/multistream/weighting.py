@@ -13,7 +13,9 @@ from novelstream.storage.state import Stored, within
 FLOOR = 1e-5  # of a ratio
 _COLLAPSED = 0.1  # an effective sample below this share of the rows is not worth training on
 _BANDWIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0)  # times the median distance
-_TRIAL_CENTRES = 100
+_TRIAL_CENTRES, _FOLDS = 100, 5  # when a bandwidth is chosen
+_LARGEST_WEIGHT, _MATCHING_STEPS = 1000, 100
+_LIKELIHOOD_STEPS = 30
 
 
 def effective_size(weights: Floats) -> float:
@@ -31,7 +33,7 @@ def usable(weights: Floats) -> Floats:
 
 
 def kernel_mean_matching(source: Matrix, target: Matrix) -> Floats:
-    """Weights from 0 to 1,000 that bring the source's kernel mean nearest to the target's.
+    """Weights that bring the source's kernel mean nearest to the target's.
 
     After Huang et al., "Correcting Sample Selection Bias by Unlabeled Data" (2006).
     """
@@ -43,15 +45,15 @@ def kernel_mean_matching(source: Matrix, target: Matrix) -> Floats:
         spread = gram @ weights
         return float(weights @ (spread / 2 - pull)), spread - pull
 
-    start, limits = np.ones(len(source)), {"maxiter": 100}
-    return minimize(objective, start, jac=True, bounds=Bounds(0, 1000), options=limits).x
+    bounds, limits = Bounds(0, _LARGEST_WEIGHT), {"maxiter": _MATCHING_STEPS}
+    return minimize(objective, np.ones(len(source)), jac=True, bounds=bounds, options=limits).x
 
 
 class DensityRatio(Stored, tag="multistream.density-ratio"):
     """KLIEP (Sugiyama et al., 2008): a sum of Gaussians centred on target rows.
 
     Their coefficients maximise the target's mean log ratio, while the source's mean ratio is 1.
-    The bandwidth is chosen by five-fold cross-validation.
+    The bandwidth is chosen by cross-validation.
     """
 
     bandwidth: float
@@ -137,7 +139,7 @@ def _maximise_likelihood(similarities: Matrix, source_means: Floats) -> Floats:
     """KLIEP's problem is that of a mixture's weights, so expectation-maximisation solves it."""
     densities = similarities / source_means
     shares = np.full(len(source_means), 1 / len(source_means))
-    for _ in range(30):
+    for _ in range(_LIKELIHOOD_STEPS):
         shares *= (1 / (densities @ shares + FLOOR)) @ densities
         shares /= shares.sum()
     return shares / source_means
@@ -145,8 +147,8 @@ def _maximise_likelihood(similarities: Matrix, source_means: Floats) -> Floats:
 
 def _held_out_fit(source: Matrix, target: Matrix, bandwidth: float) -> float:
     total = 0.0
-    for fold in range(5):
-        held = np.arange(len(target)) % 5 == fold
+    for fold in range(_FOLDS):
+        held = np.arange(len(target)) % _FOLDS == fold
         centres = np.ascontiguousarray(target[~held][:: len(target) // _TRIAL_CENTRES + 1])
         similarities = gaussian(target, centres, bandwidth)
         means = _means(gaussian(source, centres, bandwidth))

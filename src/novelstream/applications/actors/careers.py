@@ -46,30 +46,18 @@ class Career:
     ) -> "Career":
         offices, country = _of_one_person(offices, appearances)
         described = roles.supports(appearances, country.code, dictionary)
-        held = {}
-        for office in offices:
-            passage = Passage(office.office, office.start, vocabulary)
-            cue = describe(passage, 0, len(passage.kinds))
-            if cue.role or is_non_state(cue.home):
-                code = roles.whole_code(cue, office.country or cue.home or country.code, dictionary)
-                # A range leaves out its last day, so a term of one day needs the next.
-                end = office.end and max(office.end, office.start + timedelta(1))
-                held[Term(code, office.start, end)] = _support(code, office)
+        held = dict(_coded(offices, country.code, dictionary, vocabulary))
         # Ministers sit in parliament too, and it is the ministry that counts.
         terms = sorted(
             held, key=lambda term: ("LEG" not in term.code[3:], term.start), reverse=True
         )
-        reported = roles.dated_terms(roles.periods(described), appearances[0].date)
-        if ends := [term.end for term in terms]:
-            if all(ends):
-                left = max(filter(None, ends))
-                late = [support for support in described if support.date >= left]
-                reported = roles.dated_terms(roles.periods(late), left) or [
-                    Term(country.code + "ELI", left)
-                ]
-            else:
-                reported = []
-        return cls(appearances, country, terms + reported, described, held)
+        ends = [term.end for term in terms if term.end]
+        if not terms:
+            terms = roles.dated_terms(described, appearances[0].date)
+        elif len(ends) == len(terms):  # the news has the last word only after the last office
+            late = [support for support in described if support.date >= max(ends)]
+            terms += roles.dated_terms(late, max(ends)) or [Term(country.code + "ELI", max(ends))]
+        return cls(appearances, country, terms, described, held)
 
     @property
     def evidence(self) -> list[Support]:
@@ -128,6 +116,20 @@ class Career:
 
 def has_political_role(appearance: Appearance) -> bool:
     return is_political(appearance.home if is_non_state(appearance.home) else appearance.role)
+
+
+def _coded(
+    offices: Iterable[Office], country: str, dictionary: Dictionary, vocabulary: Vocabulary
+) -> Iterator[tuple[Term, Support]]:
+    """The offices whose label reads as a title."""
+    for office in offices:
+        passage = Passage(office.office, office.start, vocabulary)
+        cue = describe(passage, 0, len(passage.kinds))
+        if cue.role or is_non_state(cue.home):
+            code = roles.whole_code(cue, office.country or cue.home or country, dictionary)
+            # A range leaves out its last day, so a term of one day needs the next.
+            end = office.end and max(office.end, office.start + timedelta(1))
+            yield Term(code, office.start, end), _support(code, office)
 
 
 def _support(code: str, office: Office) -> Support:

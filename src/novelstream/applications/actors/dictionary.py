@@ -44,8 +44,7 @@ class Record:
     first_code_line: int | None = None
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
-    """A UTF-8 file's text."""
+def _read_utf8(path: str | os.PathLike[str]) -> str:
     try:
         return Path(path).read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -75,7 +74,7 @@ class Dictionary:
         dictionary = cls()
         for path in paths:
             # Comments go, but their line breaks stay, so that line numbers hold.
-            text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), read_text(path))
+            text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), _read_utf8(path))
             if text.strip() and not _BRACKETS.search(text):
                 raise InputError(f"{path}: not a CAMEO dictionary: it has no code in [brackets]")
             is_agents = 2 * len(_AGENT_CODE.findall(text)) > text.count("[")

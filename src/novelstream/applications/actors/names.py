@@ -7,6 +7,7 @@ from typing import NamedTuple
 from novelstream.applications.actors import english
 from novelstream.applications.actors.passage import Passage
 from novelstream.applications.actors.titles import is_office_holder
+from novelstream.applications.actors.words import is_capitalised
 
 _LONGEST_NAME = 6  # words
 _RUN = re.compile(r"p*[UN](?:p*[UN]|-)*")
@@ -66,7 +67,7 @@ def _shapes(passage: Passage) -> str:
     """A letter a token: U capitalised, p particle, - second half of a given name, else a space."""
     tokens = passage.tokens
     words = tokens.words
-    shapes = ["U" if spelling[0].isupper() else " " for spelling in tokens.spellings]
+    shapes = ["U" if is_capitalised(spelling) else " " for spelling in tokens.spellings]
     for index, word in enumerate(words):
         if shapes[index] == " ":
             if word in english.PARTICLES and word != "DO":

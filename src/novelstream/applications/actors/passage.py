@@ -10,7 +10,7 @@ from novelstream.applications.actors import english
 from novelstream.applications.actors.codes import code_on, is_non_state
 from novelstream.applications.actors.recogniser import Entity
 from novelstream.applications.actors.vocabulary import Vocabulary, initials_of
-from novelstream.applications.actors.words import Found, Tokens, fold
+from novelstream.applications.actors.words import Found, Tokens, fold, is_capitalised
 
 # Each token gets one letter, so that the grammar of a description is a regular expression:
 #   T title  A actor  P person  C other capitalised word  M modifier  H honorific  d number
@@ -39,7 +39,7 @@ def _kind(spelling: str) -> str:
         return "C" if spelling == "A." else kind
     if not spelling[0].isalpha():
         return "d" if spelling[0].isdigit() else "."
-    if spelling[0].isupper():
+    if is_capitalised(spelling):
         return "C"
     if word in english.OCCUPATIONS or english.OCCUPATION.fullmatch(word):
         return "x" if word in english.NOT_OCCUPATIONS else "r"

@@ -18,7 +18,6 @@ from novelstream.applications.actors.vocabulary import Vocabulary
 from novelstream.applications.actors.words import Phrase, Tokens
 
 LONGEST_ARTICLE = 300_000  # characters
-_SENTENCE_REACH = 40  # tokens quoted on either side of a name, at most
 
 
 class Article(NamedTuple):
@@ -126,7 +125,7 @@ def _sighting(passage: Passage, name: Phrase, mentions: list[Mention], headline:
             break
     if personal and not quoted:  # a sentence of the story tells more than its headline
         quoted = [min(mentions, key=lambda m: (m.end - m.start < size, m.start < headline))]
-    sentence = " \u2026 ".join(dict.fromkeys(_sentence(tokens, *one[:2]) for one in quoted))
+    sentence = " \u2026 ".join(dict.fromkeys(tokens.sentence(one.start, one.end) for one in quoted))
     spelling = tokens.quote(full.start, full.end)
     usage = _usage(tokens.words, mentions)
     return Sighting(" ".join(name), spelling, len(mentions), personal, usage, home, role, sentence)
@@ -154,24 +153,7 @@ def _setting(passage: Passage) -> str:
     country = setting(actor.meaning for actor in passage.actors)
     own = [actor for actor in passage.actors if actor.meaning[:3] == country != UNCODED]
     plainest = min(own, key=lambda actor: actor.meaning != country, default=None)
-    return _sentence(passage.tokens, plainest.start, plainest.end) if plainest else ""
-
-
-def _sentence(tokens: Tokens, first: int, stop: int) -> str:
-    """The sentence around tokens `first` to `stop` (exclusive)."""
-    words, start, end = tokens.words, first, stop
-    while start > max(0, first - _SENTENCE_REACH) and words[start - 1] not in ".!?\n":
-        start -= 1
-    while end < min(len(words), stop + _SENTENCE_REACH) and words[end - 1] not in ".!?\n":
-        end += 1
-    # A quotation mark that touches a full stop belongs to the sentence that it closes.
-    start += start > 0 and _closes_quotation(tokens, start)
-    end += end < len(words) and _closes_quotation(tokens, end)
-    return tokens.quote(start, end)
-
-
-def _closes_quotation(tokens: Tokens, index: int) -> bool:
-    return tokens.words[index] in '"\u201d' and tokens.text[tokens.starts[index] - 1] in ".!?"
+    return passage.tokens.sentence(plainest.start, plainest.end) if plainest else ""
 
 
 def _codes(passage: Passage) -> list[str]:

@@ -105,53 +105,38 @@ class Recommender:
         known = [number for number, person in enumerate(cast.persons) if person.records]
         unknown = cast.appearances.filter(~pl.col("person").is_in(known))
         ranked = ranking.rank(ranking.window_scores(unknown, dates, window), votes)
-        standing = {
-            row[0]: row[1:] for row in ranked.select("person", "votes", "score").iter_rows()
-        }
+        standing = {row["person"]: row for row in ranked.iter_rows(named=True)}
         appearances = self._appearances(cast)
         titled = [n for n in standing if any(map(has_political_role, appearances[n]))]
         # The knowledge base may know an office of someone whom the news gives no title.
         shortlist = {*titled[:top], *ranked["person"].head(top)}
         known.sort(key=lambda number: -len(appearances[number]))
         offices = _offices(cast, [*sorted(shortlist), *known[:top]], knowledge)
+        dictionary, vocabulary = self.dictionary, self._reader.vocabulary
         careers = {
-            number: Career.trace(
-                appearances[number],
-                offices.get(number, ()),
-                self.dictionary,
-                self._reader.vocabulary,
-            )
-            for number in (*shortlist, *known)
+            n: Career.trace(appearances[n], offices.get(n, ()), dictionary, vocabulary)
+            for n in (*shortlist, *known)
         }
         political = {n for n in shortlist if any(map(is_political, careers[n].codes()))}
-        chosen = sorted(filter(shortlist.__contains__, standing), key=lambda n: n not in political)
+        chosen = sorted((n for n in standing if n in shortlist), key=lambda n: n not in political)
         propagation = Propagation(cast) if roles == "propagation" and chosen else None
-
-        candidates: list[Candidate] = []
-        for number in chosen[:top]:
-            person, career, (earned, score) = (
-                cast.persons[number],
-                careers[number],
-                standing[number],
-            )
-            if roles == "titles":
-                codes, terms = career.codes(), [*career.terms, *career.defaults]
-            else:
-                codes = (
-                    propagation.likely_codes(number)
-                    if propagation
-                    else frequent_codes(career.appearances)
-                )
-                terms = [Term(codes[0])] if codes else []
+        candidates = []
+        for rank, number in enumerate(chosen[:top], 1):
+            person, career = cast.persons[number], careers[number]
+            codes, terms = career.codes(), [*career.terms, *career.defaults]
+            if roles != "titles":
+                seen = career.appearances
+                codes = propagation.likely_codes(number) if propagation else frequent_codes(seen)
+                terms = list(map(Term, codes[:1]))
             uses_country = any(term.code.startswith(career.country.code) for term in terms)
             candidates.append(
                 Candidate(
-                    rank=len(candidates) + 1,
+                    rank=rank,
                     aliases=person.spellings,
                     roles=codes[:_ROLES_OFFERED],
                     terms=terms,
-                    votes=earned,
-                    score=score,
+                    votes=standing[number]["votes"],
+                    score=standing[number]["score"],
                     dates=[seen.date for seen in career.appearances],
                     evidence=career.evidence,
                     country=career.country if uses_country else Country(),

@@ -62,8 +62,9 @@ def _add_instructions(report: Report, table: str) -> None:
 def _add_ranking(report: Report, found: Recommendations) -> None:
     report.heading("Ranking", _RANKING)
     report.text(
-        f"In a code, {UNCODED} stands for a country that the news does not show. Each bar of a "
-        "trend is the share of that time's articles that name the person, against their own peak."
+        f"In a code, {UNCODED} stands for a country that the news does not show. Votes count the "
+        "days, weeks or months in which a person was among the most reported. Each bar of a trend "
+        "is the share of that time's articles that name them, against their own peak."
     )
     for political in (True, False):
         rows = [

@@ -1,8 +1,8 @@
 """Roles from the titles and countries beside a name, and how they change with time."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date
+from statistics import mode
 from typing import NamedTuple
 
 from novelstream.applications.actors.codes import Term, is_non_state
@@ -69,7 +69,7 @@ def branch(code: str) -> str:
     return code[:3] + "LEG" if code[3:] == "GOVLEG" else code[:6]
 
 
-def periods(evidence: Sequence[Support]) -> list[list[Support]]:
+def _periods(evidence: Sequence[Support]) -> list[list[Support]]:
     """Cut dated evidence into stretches of one role, and keep the evidence for that role.
 
     The cut is the best path of Viterbi's algorithm, where each description that agrees with its
@@ -98,14 +98,11 @@ def periods(evidence: Sequence[Support]) -> list[list[Support]]:
     return stretches
 
 
-def commonest_code(evidence: Iterable[Support]) -> str:
-    return Counter(support.code for support in evidence).most_common(1)[0][0]
-
-
-def dated_terms(stretches: Sequence[Sequence[Support]], first_seen: date) -> list[Term]:
-    """Newest first, each ending on the day that the next begins, because PETRARCH2 takes the
-    first code that fits and leaves out the last day of a range."""
+def dated_terms(evidence: Sequence[Support], first_seen: date) -> list[Term]:
+    """The commonest code of each period, newest first. Each ends on the day that the next begins,
+    because PETRARCH2 takes the first code that fits and leaves out the last day of a range."""
+    stretches = _periods(evidence)
+    codes = [mode(support.code for support in stretch) for stretch in stretches]
     starts = [first_seen, *(stretch[0].date for stretch in stretches[1:])]
-    ends = [*starts[1:], None]
-    terms = map(Term, map(commonest_code, stretches), starts, ends)
+    terms = map(Term, codes, starts, [*starts[1:], None])
     return [term for term in terms if term.start != term.end][::-1]

@@ -38,6 +38,7 @@ class Vocabulary:
         actors = {
             words: _terms(records, bare_roles, is_title=words in titles)
             for words, records in dictionary.actors.items()
+            if any(record.terms for record in records)  # or it would hide the actors within it
         }
         places = {words: [Term(code)] for words, code in english.PLACES.items()}
         self.actors = Phrases(places | actors)

@@ -23,6 +23,7 @@ _WORDS = re.compile(_WORD)
 _TOKENS = re.compile(
     rf"\d+(?:\.\d+)+|[ap]\.m\.|{_WORD}|\n(?=[^\S\n]*\n)|(?<![\w.])-|-(?!\w)|[^\s-]"
 )
+_SENTENCE_REACH = 40  # tokens quoted on either side of a name, at most
 _UNACCENTED = str.maketrans("ØŁĐ\u2019", "OLD'", ".")
 
 
@@ -32,6 +33,12 @@ def fold(word: str) -> str:
     plain = word.upper().translate(_UNACCENTED).replace("ORGANISATION", "ORGANIZATION")
     letters = unicodedata.normalize("NFKD", plain)
     return "".join(letter for letter in letters if not unicodedata.combining(letter)) or word
+
+
+@lru_cache(maxsize=1 << 17)
+def is_capitalised(spelling: str) -> bool:
+    """True of "Doe" and of "d'Orr"."""
+    return re.sub("^[dl]['\u2019]", "", spelling)[:1].isupper()
 
 
 def phrase(text: str) -> Phrase:
@@ -53,6 +60,20 @@ class Tokens:
         """Tokens `start` to `end` (exclusive) as they were written, on one line."""
         stop = self.starts[end - 1] + len(self.spellings[end - 1])
         return " ".join(self.text[self.starts[start] : stop].split())
+
+    def sentence(self, first: int, stop: int) -> str:
+        """The sentence around tokens `first` to `stop` (exclusive)."""
+        words, start, end = self.words, first, stop
+        while start > max(0, first - _SENTENCE_REACH) and words[start - 1] not in ".!?\n":
+            start -= 1
+        while end < min(len(words), stop + _SENTENCE_REACH) and words[end - 1] not in ".!?\n":
+            end += 1
+        return self.quote(start + self._closes_quotation(start), end + self._closes_quotation(end))
+
+    def _closes_quotation(self, index: int) -> bool:
+        """A quotation mark that touches a full stop belongs to the sentence before it."""
+        is_mark = 0 < index < len(self.words) and self.words[index] in '"\u201d'
+        return is_mark and self.text[self.starts[index] - 1] in ".!?"
 
     def hyphenated(self, index: int) -> bool:
         """Whether a hyphen joins this token to the one before."""
