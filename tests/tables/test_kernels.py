@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from novelstream import InputError
 from novelstream.core.recurrence import ABSENCE, Recurrence
 from novelstream.tables.codes import address_code
-from novelstream.tables.encoder import Encoder
+from novelstream.tables.encoder import MOST_TOKENS, Encoder
 from novelstream.tables.points import Points
 from novelstream.tables.scaling import Scaler
 from novelstream.tables.schema import Schema
@@ -96,6 +96,19 @@ def test_weights_match_scikit_learns_tf_idf():
     points = Encoder(schema, schema.read(counts[:50])).encode(schema.read(counts))
     expected = TfidfTransformer(sublinear_tf=True).fit(counts[:50]).transform(counts)
     np.testing.assert_allclose(points.sparse[:, :2000].toarray(), expected.toarray(), atol=1e-6)
+
+
+def test_a_huge_row_keeps_only_its_heaviest_tokens():
+    words = [f"w{number}" for number in range(50_000)]
+    warm_up = [{"calls": words[start : start + 9]} for start in range(30)]
+    schema = Schema(warm_up)
+    encoder = Encoder(schema, schema.read(warm_up))
+    rows = schema.read([warm_up[0], {"calls": words + ["often"] * 50}, {"calls": ["often"]}])
+    tokens = encoder.encode(rows).sparse
+    assert np.diff(tokens.indptr).tolist() == [24, MOST_TOKENS, 1]
+    assert (tokens @ tokens.T).diagonal() == pytest.approx(1, 1e-4)
+    assert (tokens @ tokens.T)[1, 2] > 0
+    assert (tokens[:1] != encoder.encode(rows[:1]).sparse).nnz == 0
 
 
 def test_addresses_are_as_near_as_the_networks_they_share():

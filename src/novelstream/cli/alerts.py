@@ -11,31 +11,28 @@ from novelstream.cli.terminal import console, counted, say, show_table
 
 if TYPE_CHECKING:
     from novelstream.detector import Detector
-    from novelstream.verdicts import Event, Group, NovelClass
+    from novelstream.verdicts import Group, NovelClass
 
 SHOWN = 4  # reasons, columns and examples in one alert
 
 
-def show_event(event: "Event", model: Path | None = None, to: Console = console) -> None:
+def show_event(event: Any, model: Path | None = None, to: Console = console) -> None:
     """Print an event. With `model`, a new group's alert ends with the command that names it."""
-    from novelstream.verdicts import NovelClass, RecurringClass
-
-    if isinstance(event, NovelClass):
+    if event.kind == "novel_class":
         say(to=to)
         say(f"New class at row {event.row:,}: group {event.group}", "bold yellow", to)
-        for line in getattr(event, "summary", ()):
+        for line in vars(event).get("summary", ()):  # in an application's terms
             say(f"  {line}", to=to)
         _describe(event, event.group, len(event.rows), min(event.rows), model, to)
-    elif isinstance(event, RecurringClass):
+    elif event.kind == "recurring_class":
         absence = counted(event.absent_for, "row")
         say(f"Class {event.label} is back at row {event.row:,}, after {absence}", "cyan", to)
     elif event.kind.startswith("incident"):
         _show_incident(event, to)
     else:
-        text = getattr(event, "text", None) or ", ".join(getattr(event, "columns", [])[:SHOWN])
-        since = "" if getattr(event, "since", None) is None else f", since {event.since}"  # type: ignore[attr-defined]
+        since = "" if vars(event).get("since") is None else f", since {event.since}"
         kind = event.kind.capitalize().replace("_", " ")
-        say(f"{kind} at row {event.row:,}{since}: {text}", "cyan", to)
+        say(f"{kind} at row {event.row:,}{since}: {event.text}", "cyan", to)
 
 
 def _show_incident(incident: Any, to: Console) -> None:

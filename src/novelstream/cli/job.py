@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -31,7 +31,7 @@ def warn(text: str) -> None:
 
 
 class Job:
-    """One run of a command. `files` are its outputs, by the names of the methods of `Outputs`."""
+    """One run of a command. `files` are its outputs, by name; `Outputs` writes those it knows."""
 
     stream: StreamModel
     feed: FileFeed
@@ -62,11 +62,8 @@ class Job:
         **labels: Any,
     ) -> Iterator[tuple[pl.DataFrame, str] | None]:
         """Lock and load the model, or else fit one. Yields the warm-up and its name, if any."""
-        with ExitStack() as stack:
-            if self.saved:
-                stack.enter_context(sole_writer(self.saved))
-            model, retracted = self.model if self.model and self.model.exists() else None, False
-            self.stream = as_stream(kind.load(model) if model else kind(**settings))
+        with self.holding(kind, settings) as model:
+            retracted = False
             if model and self.saved:
                 given = [path for paths in self._inputs.listings() for path in paths]
                 if retracted := LastLine(model).retract(self.stream, given):
@@ -76,14 +73,21 @@ class Job:
             self.outputs = Outputs(self.stream, self.saved, self.feed.replayable, warn, retracted)
             if model and warm_up and self.stream.needs_warm_up and not self.feed.knows_inputs():
                 raise InputError(f"{model}: exists already; to continue it, leave out --warm-up")
+            yield None if model else fit_feed(self.feed, warm_up, kinds)
+
+    @contextmanager
+    def holding(self, kind: type[Model], settings: Mapping[str, Any]) -> Iterator[Path | None]:
+        """Take the lock, and load the model or begin one. Yields its file, if there is one yet."""
+        with sole_writer(self.saved) if self.saved else nullcontext():
+            model = self.model if self.model and self.model.exists() else None
+            self.stream = as_stream(kind.load(model) if model else kind(**settings))
             if self.saved and not model:
                 Inbox(self.saved).clear()
-            yield None if model else fit_feed(self.feed, warm_up, kinds)
+            yield model
 
     def run(self, *sinks: Sink) -> int:
         """Judge to the end of the input, or until a signal. Returns the exit status."""
-        made = [getattr(self.outputs, name, None) for name in self._files]
-        files = [make(path) for make, path in zip(made, self._files.values(), strict=True) if make]
+        files = self.outputs.sinks(self._files)
         outboxes = [Outbox(self.stream, to, bool(self.saved), warn) for to in self._receivers]
         with deferred_signals() as signalled, progress("Reading") as update:
             everything = [*files, *sinks, _Terminal(self, update), *outboxes]

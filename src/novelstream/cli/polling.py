@@ -1,7 +1,7 @@
 """`monitor --prometheus`: a job whose rows come from a server, and not from files."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,7 @@ from novelstream.cli.job import Job, warn
 from novelstream.cli.terminal import progress
 from novelstream.runtime.files.feed import Inputs
 from novelstream.runtime.files.sinks import Outputs
-from novelstream.runtime.models import as_stream
 from novelstream.runtime.prometheus import PrometheusFeed, Server
-from novelstream.storage.lock import Inbox, sole_writer
 
 
 class PollingJob(Job):
@@ -29,17 +27,10 @@ class PollingJob(Job):
         self, settings: Mapping[str, Any], history: float
     ) -> Iterator[tuple[pl.DataFrame, str] | None]:
         """Like `started`. A new model learns from the last `history` seconds."""
-        with ExitStack() as stack:
-            if self.model:
-                stack.enter_context(sole_writer(self.model))
-            known = self.model if self.model and self.model.exists() else None
-            self.stream = as_stream(Monitor.load(known) if known else Monitor(**settings))
+        with self.holding(Monitor, settings) as model:
             feed: Any = PrometheusFeed(self.stream, self._server, self._follow, warn)
-            self.feed, fitted = feed, None
+            self.feed = feed
             self.outputs = Outputs(self.stream, self.model, bool(self.model), warn, False)
-            if not known:
-                with progress("Warming up"):
-                    fitted = feed.warm_up(history), self._server.name
-                if self.model:
-                    Inbox(self.model).clear()
+            with progress("Warming up"):
+                fitted = None if model else (feed.warm_up(history), self._server.name)
             yield fitted

@@ -176,7 +176,10 @@ def _nearest_by_side(products: Matrix, lengths: Matrix, classes: Integers, start
 def _principal_axes(
     rows: Matrix | csr_array, count: int, random: np.random.Generator
 ) -> tuple[Matrix, Matrix]:
-    """An orthonormal basis for about the `count` leading directions, and their singular values."""
+    """An orthonormal basis for about the `count` leading directions, and their singular values.
+
+    scikit-learn's `randomized_svd` is as fast, but importing it takes longer than most fits.
+    """
     if rows.shape[1] <= count:
         return np.eye(rows.shape[1], dtype=np.float32), np.ones(rows.shape[1], np.float32)
     sketch = random.standard_normal((rows.shape[0], min(count, rows.shape[0])), np.float32)

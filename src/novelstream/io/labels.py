@@ -25,15 +25,8 @@ def label_texts(column: pl.Series, source: object = "table") -> pl.Series:
     return column.cast(pl.String).str.strip_chars().replace("", None)
 
 
-def match_label(text: str | int, classes: Sequence[str | int]) -> str | int:
-    """The class that is written so, or else a new one of the same type as the others."""
-    numbered = any(isinstance(label, int) for label in classes)
-    if numbered and isinstance(text, str) and text not in classes and re.fullmatch(_INTEGER, text):
-        return int(text)
-    return text
-
-
 def match_labels(texts: Sequence[str | int], classes: Sequence[str | int]) -> list[str | int]:
-    """`match_label` for many."""
-    matched = {text: match_label(text, classes) for text in set(texts)}
-    return [matched[text] for text in texts]
+    """For each, the class that is written so, or else a new one of the same type as the others."""
+    new = set(texts).difference(classes) if int in map(type, classes) else ()
+    numbers = {text: int(text) for text in new if re.fullmatch(_INTEGER, str(text))}
+    return [numbers.get(text, text) for text in texts]

@@ -4,7 +4,7 @@ A nested object becomes columns named `outer.inner`. Names in `whole` stay one c
 """
 
 import json
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -110,14 +110,6 @@ class KeyCensus:
                 self.whole.add(name)
             else:
                 self.observe(value, f"{name}.", depth + 1)
-
-
-def keyed_by_data(records: Iterable[Mapping[Any, Any]], whole: Collection[str] = ()) -> set[str]:
-    """`whole`, and the names of the records' objects whose keys are data."""
-    census = KeyCensus(whole)
-    for record in records:
-        census.observe(record)
-    return census.whole
 
 
 def check_size(rows: int, names: Collection[str], values: int) -> None:

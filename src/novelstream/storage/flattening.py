@@ -62,9 +62,7 @@ class Flattener:
                 return "array", self._keep(value)
             case Stored():
                 return "object", self._object(value, value.__getstate__())
-            case tuple() if has_tag(type(value)) or value.__class__.__module__.startswith(
-                "novelstream."
-            ):
+            case tuple() if has_tag(type(value)) or tag_of(type(value)).startswith("novelstream."):
                 return "object", self._object(value, value._asdict())  # type: ignore[attr-defined]
             case np.str_():
                 return "plain", str(value)

@@ -21,6 +21,7 @@ from novelstream.tables.network import layout_of
 from novelstream.tables.times import are_packed, are_times, epoch_unit, is_time
 from novelstream.tables.values import to_number
 from novelstream.tables.vectors import are_vectors
+from novelstream.wording import counted, listed
 
 MODELLED = ("number", "category", "text", "sequence", "address", "vector", "log")
 WORDED = ("text", "sequence", "log")  # the kinds that are modelled by their tokens
@@ -249,7 +250,7 @@ def _kind_of_strings(name: str, values: pl.Series) -> tuple[str, str]:
         or _keeps_changing(values.rank("dense").to_numpy())
     ):
         return "context", "named like an id"
-    return "category", f"{distinct} value{'s' * (distinct > 1)}"
+    return "category", counted(distinct, "value")
 
 
 def _hold_dates(name: str, values: pl.Series) -> bool:
@@ -280,9 +281,8 @@ def _are_keyed_by_data(texts: list[str]) -> bool:
     except (ValueError, RecursionError):
         return False
     keys = {key for each in objects for key in each}
-    return len(objects) >= 0.9 * len(texts) and len(keys) * len(objects) > 20 * sum(
-        map(len, objects)
-    )
+    entries = sum(map(len, objects))
+    return len(objects) >= 0.9 * len(texts) and len(keys) * len(objects) > 20 * entries
 
 
 def _is_address(text: str) -> bool:
@@ -300,7 +300,6 @@ def summarise(columns: list[Column]) -> str:
         names.setdefault((column.kind, column.note), []).append(column.name)
     lines = []
     for (kind, note), members in names.items():
-        listed = ", ".join(members[:12]) + f" and {len(members) - 12:,} more" * (len(members) > 12)
         remarks = "; ".join(filter(None, [note, "not modelled" * (kind in KINDS[-3:])]))
-        lines.append(f"{kind}{f' ({remarks})' * bool(remarks)}: {listed}")
+        lines.append(f"{kind}{f' ({remarks})' * bool(remarks)}: {listed(members, 12)}")
     return "\n".join(lines)

@@ -21,6 +21,7 @@ from novelstream.tables.tokens import BUCKETS, NO_RUNS, as_text, count_tokens, r
 from novelstream.tables.values import to_category
 from novelstream.tables.vectors import VectorScaler
 
+MOST_TOKENS = 2048  # different ones in a row, since a method remembers thousands of rows
 _MEANT = 1000  # texts whose mean is the usual meaning
 _LONG = 250  # different tokens and runs, past which the weight of a text's meaning falls
 
@@ -82,6 +83,8 @@ class Encoder(Stored, tag="tables.encoder"):
             return Points(dense)
         counts = self._counts(rows)
         _weigh(counts.data, counts.indices, counts.indptr, self.rarity)
+        if counts.nnz > MOST_TOKENS:
+            _keep_heaviest(counts)
         if self.text_encoder is not None:
             meanings = self.text_encoder.encode(self._texts(rows))
             parts = _append(
@@ -125,6 +128,16 @@ class Encoder(Stored, tag="tables.encoder"):
         for part in parts:
             part.sum_duplicates()  # SciPy orders a sum's entries by whether all rows are sorted
         return sum(parts[1:], parts[0])
+
+
+def _keep_heaviest(rows: csr_array) -> None:
+    """Cuts each row to `MOST_TOKENS`, in place. Ties go by bucket, so like texts keep the same."""
+    for row in np.flatnonzero(np.diff(rows.indptr) > MOST_TOKENS):
+        entries = slice(*rows.indptr[row : row + 2])
+        weights = rows.data[entries]
+        weights[np.lexsort((rows.indices[entries], -np.abs(weights)))[MOST_TOKENS:]] = 0
+        weights /= np.sqrt(np.square(weights, dtype=np.float64).sum())
+    rows.eliminate_zeros()
 
 
 @kernel

@@ -54,18 +54,6 @@ def _scale(numbers: Floats, parameters: Floats, scaled: Matrix) -> None:
         for column in range(numbers.shape[1]):
             gap = (numbers[row, column] - centres[column]) * rates[column]
             size = np.float32(min(abs(gap), 1e18) if gap == gap else 0.0)
-            squashed = _logarithm(size + np.sqrt(size * size + np.float32(1)))
+            squashed = np.log(size + np.sqrt(size * size + np.float32(1)))
             squashed = min(squashed * np.float32(gains[column]), np.float32(limits[column]))
             scaled[row, column] = -squashed if gap < 0 else squashed
-
-
-@kernel(inline="always", error_model="numpy")
-def _logarithm(value: np.float32) -> np.float32:
-    """Good to 1e-6 for values of 1 or more. Unlike the library's, it vectorises."""
-    bits = np.float32(value).view(np.int32)
-    exponent = np.int32(np.int32(bits - 0x3F3504F3) >> 23)  # so the mantissa is within √2 of 1
-    mantissa = np.int32(bits - np.int32(exponent << 23)).view(np.float32)
-    ratio = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
-    square = ratio * ratio
-    series = np.float32(2 / 3) + square * (np.float32(2 / 5) + square * np.float32(2 / 7))
-    return np.float32(exponent) * np.float32(np.log(2)) + ratio * (np.float32(2) + square * series)

@@ -9,12 +9,12 @@ from scipy.sparse import csr_array, issparse
 
 from novelstream.errors import InputError
 from novelstream.io.records import (
+    KeyCensus,
     as_json,
     check_size,
     flattened,
     holds_objects,
     is_object,
-    keyed_by_data,
     unnested,
 )
 from novelstream.tables.values import plain, to_key
@@ -84,8 +84,10 @@ def flat_frame(frame: pl.DataFrame, whole: Collection[str], detect: bool = False
 def _from_records(records: Records, whole: Collection[str], detect: bool) -> pl.DataFrame:
     types = {kind for record in records for kind in map(type, record.values())}
     if any(issubclass(kind, Mapping) for kind in types):
-        whole = keyed_by_data(records, whole) if detect else whole
-        records = [dict(flattened(record, whole)) for record in records]
+        census = KeyCensus(whole)
+        for record in records if detect else ():
+            census.observe(record)
+        records = [dict(flattened(record, census.whole)) for record in records]
     names = dict.fromkeys(name for record in records for name in record)
     check_size(len(records), list(map(str, names)), sum(map(len, records)))
     return _from_columns({name: [record.get(name) for record in records] for name in names})

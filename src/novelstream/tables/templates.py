@@ -129,9 +129,8 @@ class TemplateMiner(Stored, tag="tables.template-miner"):
         latest = list(islice(reversed(self.templates.values()), _COMPARED))
         near = [each for each in latest if line - each.first_seen <= _NEAR]
         counts = Counter(word for each in latest[len(near) :] for word in set(each.words))
-        rare = {word for word in words if counts[word] <= _RARE * (len(latest) - len(near))} - {
-            MASK
-        }
+        most = _RARE * (len(latest) - len(near))
+        rare = {word for word in words if counts[word] <= most and word != MASK}
         for other in near:
             if line - other.first_seen <= _NEXT_TO or not rare.isdisjoint(other.words):
                 return other.burst
@@ -139,9 +138,8 @@ class TemplateMiner(Stored, tag="tables.template-miner"):
 
     def _enter(self, number: int, template: Template) -> None:
         words, slots = template.words, template.slots
-        self._index.setdefault(len(words), {}).setdefault(slots, {})[_without(words, slots)] = (
-            number
-        )
+        known = self._index.setdefault(len(words), {}).setdefault(slots, {})
+        known[_without(words, slots)] = number
         self._latest.setdefault(len(words), deque(maxlen=_COMPARED)).append(words)
 
     def _slots(self, words: Words) -> Places:

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from novelstream.arrays import Integers
+from novelstream.arrays import Integers, Matrix
 from novelstream.search.compiling import kernel
 from novelstream.tables.masking import masked
 
+Buckets = NDArray[np.int32]
 BUCKETS = 1 << 17
 LONGEST_CELL = 1_000_000  # characters read from one cell
 NO_RUNS = 256  # no byte is as high
@@ -43,23 +44,43 @@ def count_tokens(name: str, kind: str, cells: list[Any], runs_from: int = NO_RUN
     encoded = [text.encode(errors="replace") for text in texts]
     ends = np.cumsum([len(text) for text in encoded], dtype=np.int64)
     letters = np.frombuffer(b"".join(encoded), np.uint8)
-    parts = _count(letters, ends, crc32(name.encode(errors="replace")), is_text, runs_from)
-    return csr_array(parts, shape=(len(cells), BUCKETS))
+    salt = crc32(name.encode(errors="replace"))
+    buckets, starts = _hash_grams(letters, ends, salt, is_text, runs_from)
+    return count_buckets(buckets, starts, BUCKETS)
+
+
+def count_buckets(buckets: Buckets, starts: Integers, width: int) -> csr_array:
+    """How often each bucket occurs in each `buckets[starts[i]:starts[i + 1]]`, in their order."""
+    return csr_array(_count(buckets, starts, width), shape=(len(starts) - 1, width))
 
 
 @kernel
-def _count(
+def _count(buckets: Buckets, starts: Integers, width: int) -> tuple[Matrix, Buckets, Buckets]:
+    counts, distinct = np.empty(len(buckets), np.float32), np.empty(len(buckets), np.int32)
+    rows, used = np.zeros(len(starts), np.int32), 0
+    places = np.zeros(width, np.int32)  # one past where each bucket was last written
+    for row in range(len(starts) - 1):
+        for bucket in buckets[starts[row] : starts[row + 1]]:
+            if places[bucket] <= rows[row]:
+                distinct[used], counts[used] = bucket, 0
+                used += 1
+                places[bucket] = used
+            counts[places[bucket] - 1] += 1
+        rows[row + 1] = used
+    return counts[:used].copy(), distinct[:used].copy(), rows
+
+
+@kernel
+def _hash_grams(
     letters: NDArray[np.uint8], ends: Integers, salt: int, is_text: bool, runs_from: int
-) -> tuple[NDArray[np.float32], NDArray[np.int32], NDArray[np.int32]]:
-    """The parts of a CSR matrix, each row's buckets in order of first appearance."""
+) -> tuple[Buckets, Integers]:
+    """The bucket of every n-gram, and where each row's begin."""
     longest = 2 if is_text else 3
     buckets = np.empty((longest + 4) * len(letters), np.int32)
-    counts, starts = np.empty(len(buckets), np.float32), np.zeros(len(ends) + 1, np.int32)
-    places = np.zeros(BUCKETS, np.int32)  # one past where each bucket was last written
-    used = position = 0
+    starts, found, position = np.zeros(len(ends) + 1, np.int64), 0, 0
     for row in range(len(ends)):
         previous = before = np.uint64(0)
-        seen, found = 0, used
+        seen = 0
         while position < ends[row]:
             if letters[position] <= 32:
                 position += 1
@@ -76,15 +97,8 @@ def _count(
             before, previous = previous, token
             if runs_from < NO_RUNS:
                 found = _add_runs(letters, start, position, salt, runs_from, buckets, found)
-        for entry in range(used, found):
-            bucket = buckets[entry]
-            if places[bucket] <= starts[row]:
-                buckets[used], counts[used] = bucket, 0
-                used += 1
-                places[bucket] = used
-            counts[places[bucket] - 1] += 1
-        starts[row + 1] = used
-    return counts[:used].copy(), buckets[:used].copy(), starts
+        starts[row + 1] = found
+    return buckets[:found], starts
 
 
 @kernel(inline="always")
@@ -99,7 +113,7 @@ def _add_runs(
     stop: int,
     salt: int,
     runs_from: int,
-    buckets: NDArray[np.int32],
+    buckets: Buckets,
     found: int,
 ) -> int:
     """Appends a word's runs of 3 and 4 characters, with a space at each end.

@@ -16,6 +16,7 @@ from novelstream.arrays import Integers, Matrix
 from novelstream.errors import InputError
 from novelstream.search.compiling import kernel
 from novelstream.storage.state import Stored
+from novelstream.tables.tokens import count_buckets
 
 FAMILIES = ("size", "burst", "burst_ms", "burst_packets", "pair", "pair_ms")
 HASH_BITS = 20
@@ -59,26 +60,15 @@ class Bind(Stored, tag="traffic.bind"):
 
 def count_hashed(tokens: Integers, starts: Integers) -> csr_array:
     """How often each hashed token occurs in each of `tokens[starts[i]:starts[i + 1]]`."""
-    return csr_array(_count(tokens, starts), shape=(len(starts) - 1, 1 << HASH_BITS))
+    return count_buckets(_hashed(tokens), starts, 1 << HASH_BITS)
 
 
 @kernel
-def _count(tokens: Integers, starts: Integers) -> tuple[Matrix, Sizes, Sizes]:
-    counts, columns = np.empty(len(tokens), np.float32), np.empty(len(tokens), np.int32)
-    rows = np.zeros(len(starts), np.int32)
-    places = np.zeros(1 << HASH_BITS, np.int32)  # one past where each column was last written
-    used = 0
-    for row in range(len(starts) - 1):
-        for token in tokens[starts[row] : starts[row + 1]]:
-            spread = np.uint64(token) * _SPREAD
-            column = (spread ^ spread >> np.uint64(32)) * _SPREAD >> np.uint64(64 - HASH_BITS)
-            if places[column] <= rows[row]:
-                columns[used], counts[used] = column, 0
-                used += 1
-                places[column] = used
-            counts[places[column] - 1] += 1
-        rows[row + 1] = used
-    return counts[:used].copy(), columns[:used].copy(), rows
+def _hashed(tokens: Integers) -> Sizes:
+    spread = tokens.astype(np.uint64) * _SPREAD
+    return ((spread ^ spread >> np.uint64(32)) * _SPREAD >> np.uint64(64 - HASH_BITS)).astype(
+        np.int32
+    )
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from novelstream.applications.traffic.bind import Bind
-from novelstream.applications.traffic.flows import Flows, FlowTable
+from novelstream.applications.traffic.flows import EndedFlows, FlowTable
 from novelstream.applications.traffic.packets import PacketDecoder, addresses
 from novelstream.applications.traffic.shape import cumulative_sizes
 from novelstream.errors import InputError
@@ -70,7 +70,7 @@ class FlowReader(Reader):
             raise fault
 
 
-def describe_flows(flows: Flows, bind: Bind) -> pl.DataFrame:
+def describe_flows(flows: EndedFlows, bind: Bind) -> pl.DataFrame:
     """The columns that docs/zero-day.md lists."""
     totals = flows.totals
     packets = totals["packets"].sum(axis=1)

@@ -37,7 +37,7 @@ _FREE, _UNUSED, _ENDED, _WRITTEN = range(4)  # counters
 _BATCH = 4096  # flows handed over at once
 
 
-class Flows(NamedTuple):
+class EndedFlows(NamedTuple):
     """Flows that have ended: a `FLOW` and a trace for each."""
 
     totals: Structs
@@ -78,14 +78,14 @@ class FlowTable:
         )
         self._table.flows["older"][_CLOSING] = self._table.flows["newer"][_CLOSING] = _CLOSING
 
-    def add(self, packets: Structs, promptly: bool = True) -> Iterator[Flows]:
+    def add(self, packets: Structs, promptly: bool = True) -> Iterator[EndedFlows]:
         """Take in a batch of `PACKET`, and yield ended flows: `promptly`, or in full batches."""
         while len(packets):
             packets = packets[_assemble(self._table, packets, *self._limits, self._salt) :]
             if self._table.counters[_ENDED] >= (1 if promptly else _BATCH):
                 yield self._collect()
 
-    def finish(self) -> Iterator[Flows]:
+    def finish(self) -> Iterator[EndedFlows]:
         """End every flow, the earliest begun first. Yields at least once."""
         flows = self._table.flows[: self._table.counters[_UNUSED]]
         slots = np.flatnonzero(flows["packets"].any(axis=1))
@@ -96,13 +96,13 @@ class FlowTable:
             _end_all(self._table, some)
             yield self._collect()
 
-    def _collect(self) -> Flows:
+    def _collect(self) -> EndedFlows:
         table = self._table
         totals = table.ended[: table.counters[_ENDED]].copy()
         starts = offsets(np.minimum(totals["packets"].sum(axis=1), KEPT_PACKETS))
         sizes, times = table.ended_sizes[: starts[-1]], table.ended_times[: starts[-1]]
         table.counters[[_ENDED, _WRITTEN]] = 0
-        return Flows(totals, Traces(starts, sizes.copy(), times.copy()))
+        return EndedFlows(totals, Traces(starts, sizes.copy(), times.copy()))
 
 
 @kernel

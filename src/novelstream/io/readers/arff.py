@@ -65,10 +65,8 @@ def _header(blocks: Iterator[TextBlock], typer: Typer) -> tuple[list[_Attribute]
             if line[:5].lower() == "@data" and declared:
                 names = tidy_names(attribute.name for attribute in declared)
                 return [
-                    _Attribute(
-                        name, attribute.number and not typer.is_text(name), attribute.omitted
-                    )
-                    for name, attribute in zip(names, declared, strict=True)
+                    _Attribute(name, each.number and not typer.is_text(name), each.omitted)
+                    for name, each in zip(names, declared, strict=True)
                 ], block.after(number)
             if line[0] != "%" and line[:9].lower() != "@relation":
                 try:

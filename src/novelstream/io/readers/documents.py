@@ -11,7 +11,7 @@ from novelstream.errors import InputError
 from novelstream.io.readers.json_lines import read_json_lines
 from novelstream.io.readers.opened import Opened, Sample
 from novelstream.io.readers.source import line_error
-from novelstream.io.records import flattened
+from novelstream.io.records import as_json, flattened
 
 _GAP = re.compile(r"[\s,]*")
 _BATCH = 10_000  # records
@@ -45,10 +45,14 @@ def read_document(opened: Opened) -> Iterator[pl.DataFrame]:
             raise InputError(f"item {number:,} is not a JSON object")
     # From here on it is JSON Lines, whose reader settles the types.
     opened.chunks = (
-        "".join(f"{json.dumps(record)}\n" for record in records[start : start + _BATCH]).encode()
+        b"".join(map(_line, records[start : start + _BATCH]))
         for start in range(0, len(records), _BATCH)
     )
     return read_json_lines(opened)
+
+
+def _line(record: Any) -> bytes:
+    return f"{as_json(record)}\n".encode(errors="backslashreplace")
 
 
 def _values(text: str) -> Iterator[Any]:

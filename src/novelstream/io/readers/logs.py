@@ -95,9 +95,8 @@ def _joined(lines: pl.Series) -> pl.Series:
         return lines
     rows = pl.DataFrame({"line": lines, "row": (~follows).cum_sum()})
     part = (pl.int_range(pl.len()).over("row") // MOST_JOINED).alias("part")
-    return rows.group_by("row", part, maintain_order=True).agg(pl.col("line").str.join("\n"))[
-        "line"
-    ]
+    joined = rows.group_by("row", part, maintain_order=True).agg(pl.col("line").str.join("\n"))
+    return joined["line"]
 
 
 def _frame(rows: pl.Series) -> pl.DataFrame:

@@ -25,13 +25,10 @@ def note_types(stream: StreamModel, warm_up: pl.DataFrame) -> None:
 def column_types(stream: StreamModel) -> tuple[list[str], list[str]]:
     """The columns that are read as numbers, and those that are left as written."""
     coded = set(stream.checkpoints.get("numeric_columns", ()))
-    numbers, texts = list[str](), list[str]()
-    for column in stream.model.columns:
-        if column.kind != "empty":
-            (numbers if column.kind == "number" or column.name in coded else texts).append(
-                column.name
-            )
-    return numbers, texts
+    columns = [column for column in stream.model.columns if column.kind != "empty"]
+    coded.update(column.name for column in columns if column.kind == "number")
+    names = [column.name for column in columns]
+    return [name for name in names if name in coded], [name for name in names if name not in coded]
 
 
 def expect_columns(reader: Reader, stream: StreamModel, label: str | None) -> Reader:
@@ -59,9 +56,8 @@ def check_columns(
         if gone:
             yield f"{reader.name} lacks the model's columns {listed(gone)}."
         known = {folded(name) for name in (*names, *_label_columns(stream, label))}
-        if stream.sees_new_columns and (
-            new := [n for n in first.columns if folded(n) not in known]
-        ):
+        new = [name for name in first.columns if folded(name) not in known]
+        if new and stream.sees_new_columns:
             yield f"New columns, which make rows stranger: {listed(new)}."
 
 

@@ -131,9 +131,8 @@ class FileCursor(Cursor):
         self._hashes, self._fresh = self._hashes[end:], self._fresh[count:] - end
         if not end:
             return
-        self.repeats = (
-            self.repeats - Counter(repeated.tolist()) if self.reader.assembles else Counter()
-        )
+        assembles = self.reader.assembles
+        self.repeats = self.repeats - Counter(repeated.tolist()) if assembles else Counter()
         weights = 2 * np.arange(self.rows, self.rows + end, dtype=np.uint64) + np.uint64(1)
         digests = np.cumsum(hashes * weights) + np.uint64(self.digest)
         while (milestone := (1 << len(self.milestones)) - self.rows) <= end:
@@ -141,7 +140,7 @@ class FileCursor(Cursor):
         if self.is_at_unfinished_line:
             self.settled = self.rows + int(end) - 1, int(digests[-2]) if end > 1 else self.digest
             self.provisional = [int(hashes[-1])]
-        elif self.tail.ended and self.reader.assembles:
+        elif self.tail.ended and assembles:
             self.settled = self.settled or (self.rows, self.digest)
             self.provisional += hashes.tolist()
         self.rows, self.digest = self.rows + int(end), int(digests[-1])
@@ -154,9 +153,8 @@ class FileCursor(Cursor):
 
     def _drop_repeats(self) -> None:
         left, fresh = self.repeats.copy(), np.ones(len(self._hashes), bool)
-        for place, value in enumerate(
-            self._hashes[: None if self.reader.assembles else 1].tolist()
-        ):
+        candidates = self._hashes if self.reader.assembles else self._hashes[:1]
+        for place, value in enumerate(candidates.tolist()):
             fresh[place], left[value] = left[value] <= 0, left[value] - 1
         self._waiting, self._fresh = self._waiting.filter(fresh), np.flatnonzero(fresh)
         self.advance(0)
@@ -173,12 +171,10 @@ class FileCursor(Cursor):
             self._written = time.time()
             self.patience = self.patience or ABANDONED  # somebody is writing it this very moment
             return False
-        streams = not self.tail.zipped and (
-            self.rows or (self.tail.header and self.tail.in_mid_line)
-        )
-        if time.time() - self._written >= (
-            self.patience if streams else min(self.patience, SETTLED)
-        ):
+        has_lines = self.rows or (self.tail.header and self.tail.in_mid_line)
+        streams = has_lines and not self.tail.zipped
+        patience = self.patience if streams else min(self.patience, SETTLED)
+        if time.time() - self._written >= patience:
             return True
         if self._follow:
             self._frames.pause()

@@ -49,9 +49,8 @@ class Matcher:
 
     def _original(self, bookmark: Bookmark, cursor: FileCursor) -> Path | None:
         bookmarks = self._bookmarks
-        if bookmark["identity"] == identity(cursor.status) or not (
-            path := bookmarks.home(bookmark)
-        ):
+        is_same = bookmark["identity"] == identity(cursor.status)
+        if is_same or not (path := bookmarks.home(bookmark)):
             return None
         if bookmarks.untouched(path, path.stat()) is bookmark:
             return path

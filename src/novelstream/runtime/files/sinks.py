@@ -2,7 +2,7 @@
 
 import filecmp
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from itertools import count
@@ -37,34 +37,29 @@ class Outputs:
         self.folder = model.resolve().parent if model else Path.cwd()
         self.retracted = retracted  # whether the model has taken back its last verdict
 
-    def verdicts(self, path: Path) -> Sink:
-        def table(output: Output | None) -> pl.DataFrame | None:
-            output = output or self.stream.judge(pl.DataFrame())
-            return None if output.count is None else output.table()
+    def sinks(self, files: Mapping[str, Path]) -> list[Sink]:
+        """For those that are named verdicts, events, requests or revisions."""
+        contents: dict[str, Any] = {
+            "verdicts": (self._verdicts,),
+            "events": (lambda said: (said.event_records() or None) if said else [], EventWriter),
+            "requests": (self._requests,),
+            "revisions": (self._revisions,),
+        }
+        return [FileSink(self, files[name], *contents[name]) for name in files if name in contents]
 
-        return FileSink(self, path, table)
+    def _verdicts(self, output: Output | None) -> pl.DataFrame | None:
+        output = output or self.stream.judge(pl.DataFrame())
+        return None if output.count is None else output.table()
 
-    def events(self, path: Path) -> Sink:
-        return FileSink(self, path, lambda o: (o.event_records() or None) if o else [], EventWriter)
-
-    def requests(self, path: Path) -> Sink:
+    def _requests(self, output: Output | None) -> pl.DataFrame | None:
+        if output and not output.requests:
+            return None
         names = [column.name for column in self.stream.model.columns]
+        return request_table(output.request_records() if output else [], names)
 
-        def table(output: Output | None) -> pl.DataFrame | None:
-            if output and not output.requests:
-                return None
-            return request_table(output.request_records() if output else [], names)
-
-        return FileSink(self, path, table)
-
-    def revisions(self, path: Path) -> Sink:
-        def table(output: Output | None) -> pl.DataFrame | None:
-            revisions = (output or self.stream.judge(pl.DataFrame())).revisions
-            return (
-                None if revisions is None or (output and not revisions) else revisions.to_polars()
-            )
-
-        return FileSink(self, path, table)
+    def _revisions(self, output: Output | None) -> pl.DataFrame | None:
+        revisions = (output or self.stream.judge(pl.DataFrame())).revisions
+        return None if revisions is None or (output and not revisions) else revisions.to_polars()
 
 
 class FileSink(Sink):

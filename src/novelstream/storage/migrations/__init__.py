@@ -16,7 +16,6 @@ from novelstream.storage.migrations import (
     article_settings,
     checkpoints,
     class_names,
-    clocks,
     core,
     encoding,
     exemplar,
@@ -34,7 +33,6 @@ STEPS: dict[int, list[Callable[[Saved], None]]] = {
         own_attributes.migrate,  # before any other gives a detector new fields
         checkpoints.migrate,
         presence.migrate,
-        clocks.migrate,
         monitors.migrate,
         encoding.migrate,
         core.migrate,
