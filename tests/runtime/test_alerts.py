@@ -18,7 +18,7 @@ from novelstream import Detector
 from novelstream.runtime import outbox, receivers
 from novelstream.runtime.models import load_stream
 from novelstream.runtime.wire import Output
-from novelstream.service.feed import notify_task
+from novelstream.service.feed import notify_task, webhook_task
 from novelstream.verdicts import MissingColumns
 from tests.metrics.machines import fleet, shifted
 from tests.service.conftest import serve  # noqa: F401
@@ -211,3 +211,24 @@ def test_the_service_notifies_across_a_restart_but_not_of_feedback(serve, model,
     hook.statuses.clear()
     with serve(model, tasks):
         assert kinds(hook.accepted.get(timeout=600)) == [event["kind"] for event in events] != []
+
+
+@pytest.mark.parametrize(
+    "task", [webhook_task, lambda url: notify_task(receivers.Receiver(url, "m"))]
+)
+def test_the_service_outlasts_a_receiver_that_refuses_then_hangs_then_fails(
+    serve, model, rows, hook, task, monkeypatch, caplog
+):
+    monkeypatch.setattr(receivers, "TIMEOUT_SECONDS", 1)
+    hook.statuses += [HANG, 500]
+    with socket.socket() as late:  # refuses until it listens, and then hands over to the hook
+        late.bind(("127.0.0.1", 0))
+        with serve(model, [task(f"http://127.0.0.1:{late.getsockname()[1]}/")]) as client:
+            events = client.post("/v1/rows", json={"rows": rows.to_dicts()}).json()["events"]
+            while "trying again" not in caplog.text:
+                client.get("/v1/status").raise_for_status()
+            late.listen()
+            for _ in range(3):
+                hook.process_request(*late.accept())
+                client.get("/v1/status").raise_for_status()
+            assert events[0]["text"] in json.dumps(hook.accepted.get(timeout=600))

@@ -115,7 +115,7 @@ def test_bad_requests_are_explained_and_change_nothing(client):
     for path, body, headers, cause in [
         ("rows", b"{", {}, "Invalid JSON"),
         ("rows", b"[{}]", {}, "object"),
-        ("rows", b'{"rows": [{}, 3]}', {}, "rows.1"),
+        ("rows", b'{"rows": [{}, 3]}', {}, "entry 2 of 'rows' should be an object"),
         ("rows", b'{"rows": [{"a": ' + b"[" * 5000, {}, "recursion"),
         ("rows", b'{"rows": [{"a": "\\ud800"}]}', {}, "Invalid JSON"),
         ("rows", b"not arrow", arrow, "not an Arrow"),
@@ -123,12 +123,14 @@ def test_bad_requests_are_explained_and_change_nothing(client):
         ("rows", too_many, arrow, "250,000 rows"),
         ("rows", b'{"rows": []}', {"Idempotency-Key": "k" * 201}, "200 characters"),
         ("labels", b'{"rows": [1, 2], "labels": ["a"]}', {}, "one for each"),
-        ("labels", b'{"rows": [1], "labels": [" "]}', {}, "labels.0"),
-        ("labels", b'{"rows": [1], "labels": [true]}', {}, "labels.0"),
+        ("labels", b'{"rows": [1], "labels": [" "]}', {}, "entry 1 of 'labels' should be a whole"),
+        ("labels", b'{"rows": [1], "labels": [true]}', {}, "entry 1 of 'labels' should"),
+        ("name", b'{"group": 5}', {}, "'label' is needed"),
+        ("undo", b'{"all": true}', {}, "'all' is not a field"),
         ("labels", b'{"rows": [1, 99], "labels": ["a", "a"]}', {}, "99"),
         ("labels", b"rows=1", {"Content-Type": "text/plain"}, "not JSON"),
         ("groups/5/name", b'{"label": "a"}', {}, "group 5"),
-        ("groups/x/dismiss", b"", {}, "group"),
+        ("groups/x/dismiss", b"", {}, "'group' should be a valid integer"),
     ]:
         reply = client.post(f"/v1/{path}", content=body, headers=headers)
         assert reply.status_code == 422 and cause in reply.json()["detail"], (path, reply.text)

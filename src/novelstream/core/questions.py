@@ -25,7 +25,10 @@ _UNSURE = 0.7  # a confidence
 
 
 def questions(session: "Session") -> list[Question]:
-    """Alerts first. Then groups and rows together, by what the answer would explain now."""
+    """Alerts first. Then groups and rows together, by what the answer would explain now.
+
+    A row of an alert's group comes last, since the alert asks the same.
+    """
     groups, labels = list(session.groups.open.values()), session.classes.labels
     rows = np.array(list(session.budget.pending), np.int64)
     held = [group.id for group in groups if session.is_of_method(group.id)]
@@ -40,7 +43,8 @@ def questions(session: "Session") -> list[Question]:
         )
         ranked.append(((asked.is_alert, worth, group.last_row), asked))
     for asked, worth in zip(about_rows(session, rows), of_rows, strict=True):
-        ranked.append(((False, worth, asked.example_rows[0]), asked))
+        is_covered = asked.within != NO_GROUP and session.groups.open[asked.within].why == ALERT
+        ranked.append(((False, -1 if is_covered else worth, asked.example_rows[0]), asked))
     return [asked for _, asked in sorted(ranked, key=lambda pair: pair[0], reverse=True)]
 
 
@@ -59,7 +63,7 @@ def about_rows(session: "Session", rows: Integers) -> list[Question]:
         else:
             why = f"This row looks like {guess}, but few rows like it have a label."
         within = NO_GROUP
-        if home and home.why != "weak":
+        if home and home.why != "weak" and session.is_of_method(home.id):
             within, size = home.id, counted(home.size, "row")
             why += f" It is in group {within}, of {size}, and its label can answer them all."
         asked.append(Question(NO_GROUP, [int(rows[place])], why, guess, 1, within=within))

@@ -72,6 +72,11 @@ def write_table(target: str | os.PathLike[str], frame: pl.DataFrame) -> None:
         writer.write(frame)
 
 
+def to_csv(frame: pl.DataFrame) -> bytes:
+    """A whole table for a spreadsheet, which needs the mark to read it as UTF-8."""
+    return _for_spreadsheets(frame).write_csv(include_bom=True).encode()
+
+
 def to_json(value: Any) -> bytes:
     """Strict JSON on one line: dates as ISO 8601, and null for a number that is not finite."""
     return pydantic_core.to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=_plain)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 250_000  # in one command
 LONGEST_LABEL = 200
+_NOT_FIELDS = ("path", "query", "header")  # where FastAPI found a field
+_VERDICTS = {"missing": "is needed", "extra_forbidden": "is not a field that it takes"}
 Number = Annotated[int, Field(ge=0, lt=2**63)]
 Numbers = Annotated[
     list[Number], BeforeValidator(lambda given: [given] if type(given) is int else given)
@@ -116,8 +118,10 @@ class SplitGroup(Feedback):
 class UndoAnswer(Feedback):
     """Take back the latest answer of any kind."""
 
+    number: Number = Field(default=0, description="An earlier one: the service's `undo` for it.")
+
     def apply(self, stream: "StreamModel") -> Outcome:
-        answer = stream.detector.undo()
+        answer = stream.detector.undo(self.number or None)
         return _announced("answer_undone", f"Took back {answer}.", answer=answer)
 
 
@@ -142,6 +146,7 @@ class TeachRows(Feedback):
         default=None, description="Where ids repeat."
     )
     labels: list[Label] = Field(max_length=MOST_ROWS)
+    asked: bool = Field(default=False, description="Refuse a row whose request is not open.")
 
     @model_validator(mode="after")
     def _one_key_for_each_label(self) -> Self:
@@ -160,6 +165,8 @@ class TeachRows(Feedback):
         found = [place for place, row in enumerate(rows) if row >= 0]
         if unclear and not found:
             raise InputError(doubt_about(unclear))
+        for place in found if self.asked else ():
+            detector.request(rows[place])
         taught = detector.teach([rows[i] for i in found], [labels[i] for i in found])
         done = {*taught.applied}
         applied = [place for place in found if rows[place] in done]
@@ -167,6 +174,10 @@ class TeachRows(Feedback):
             key for key, row in zip(keys, rows, strict=True) if row not in done and row != AMBIGUOUS
         ]
         text = f"Taught {counted(len(applied), 'label')}."
+        if self.rows and len(applied) == len(keys) == 1:
+            text = f"Row {rows[0]} is labelled {labels[0]}."
+        if applied and (closed := detector.answers[-1].closed):
+            text += f" That also answers group{'s' * (len(closed) > 1)} {listed(closed)}."
         reply = {"applied": [keys[place] for place in applied], "expired": expired}
         if expired:
             text += f" Not taught, as the model does not remember these rows: {listed(expired)}."
@@ -196,7 +207,8 @@ class SkipRequests(Feedback):
 
     def apply(self, stream: "StreamModel") -> Outcome:
         stream.detector.skip(self.rows)
-        return Outcome(f"Skipped {counted(len(self.rows), 'request')}.", {"rows": self.rows})
+        which = f"row {self.rows[0]}" if len(self.rows) == 1 else counted(len(self.rows), "request")
+        return Outcome(f"Skipped {which}.", {"rows": self.rows})
 
 
 @verb("rename")
@@ -208,8 +220,9 @@ class RenameClass(Feedback):
 
     def apply(self, stream: "StreamModel") -> Outcome:
         old, new = _matched(stream, [self.old, self.new])
+        does = "is merged into" if new != old and new in stream.detector.classes else "is now"
         stream.detector.rename(old, new)
-        return _announced("class_renamed", f"Class {old} is now {new}.", old=old, new=new)
+        return _announced("class_renamed", f"Class {old} {does} {new}.", old=old, new=new)
 
 
 @verb("forget")
@@ -278,18 +291,25 @@ def from_message(message: Mapping[str, Any]) -> Feedback:
 
 
 def complaint(errors: Any) -> str:
-    """The first of pydantic's errors, as a phrase."""
+    """The first of pydantic's errors, as a sentence."""
     steps, cause = errors[0]["loc"], errors[0]["msg"].removeprefix("Value error, ")
+    names = [step for step in steps if isinstance(step, str) and step not in _NOT_FIELDS]
+    entries = [f"entry {step + 1:,} of " for step in steps if isinstance(step, int)]
+    subject = "".join(entries[:1]) + (repr(names[0]) if names else "the body")
     if "constrained-str" in steps:  # a branch of `Label`
-        steps = steps[:-1]
-        cause = f"a label is a whole number, or text of 1 to {LONGEST_LABEL} characters"
-    return f"{'.'.join(map(str, steps))}: {cause}" if steps else cause
+        return f"{subject} should be a whole number, or text of 1 to {LONGEST_LABEL} characters"
+    if verdict := _VERDICTS.get(errors[0]["type"]):
+        return f"{subject} {verdict}"
+    _, should, rest = cause.partition(" should ")
+    return subject + should + rest if should else cause
 
 
 def _matched(stream: "StreamModel", labels: list[Any]) -> list[Any]:
     from novelstream.io.labels import match_labels
 
-    return match_labels(labels, stream.detector.classes)
+    classes = stream.detector.classes
+    padded = {each for each in set(labels) - set(classes) if isinstance(each, str)}
+    return match_labels([each.strip() if each in padded else each for each in labels], classes)
 
 
 def _announced(kind: str, text: str, **details: Any) -> Outcome:

@@ -129,10 +129,11 @@ class DetectorStream(StreamModel):
         self.model.fit(table, labels)
 
     def status(self) -> Record:
-        model = self.detector
+        model, questions = self.detector, self.detector.questions
         return super().status() | {
             "classes": model.classes,
-            "groups": len(model.groups),
+            "groups": sum(question.is_alert for question in questions),
+            "questions": len(questions),
             "pending": len(model.pending),
             "columns": {column.name: column.kind for column in model.columns},
         }
@@ -172,6 +173,9 @@ class MonitorStream(StreamModel):
     def fit(self, table: Table, labels: Any = None, clock: str | None = None) -> None:
         self.model.time = self.model.time or clock
         self.model.fit(table)
+
+    def status(self) -> Record:
+        return super().status() | {"incidents": len(self.monitor.incidents)}
 
     def can_do_without(self, columns: Collection[str]) -> bool:
         layout = self.model.layout

@@ -2,20 +2,24 @@
 
 import json
 import logging
+from collections import deque
 from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
 
 from novelstream.errors import InputError
 from novelstream.io.writers import to_json
-from novelstream.runtime.feedback import parse
+from novelstream.runtime.feedback import Feedback, Outcome, parse
 from novelstream.runtime.models import StreamModel
 from novelstream.runtime.wire import Output, Record
 from novelstream.service.history import RunningCounts
+from novelstream.service.incidents import IncidentLog
 from novelstream.service.journal import Entry
 from novelstream.service.messages import ROW_READERS, read_arguments, to_arrow
 
 log = logging.getLogger(__name__)
+
+LISTED = 100  # of the latest events in the activity list, and of the latest labels
 
 
 class Applied(NamedTuple):
@@ -31,6 +35,11 @@ class Actions:
         self.stream = stream
         self.notes: dict[str, Any] = stream.checkpoints.setdefault("service", {"sequence": 0})
         self.history = RunningCounts(self.notes)
+        # Feedback that raises no event, since labels may come too often for events' receivers.
+        self.unannounced: deque[Record] = self.notes.setdefault("unannounced", deque(maxlen=LISTED))
+        self.incidents: IncidentLog | None = None
+        with suppress(InputError):
+            self.incidents = IncidentLog(stream.monitor, self.notes)
         self._renumbered: dict[int, int | None] = {}  # groups in the log, to groups on replay
 
     def apply(self, action: str, body: bytes, time: float) -> Applied:
@@ -45,13 +54,31 @@ class Actions:
         feedback = parse(action, read_arguments(body))
         groups = self._groups_in_question(feedback.arguments())
         members = {group: self._members(group) for group in groups}
-        outcome, output = self.stream.apply(feedback)
+        outcome, events = self._take(feedback, time)
         record = (outcome.exactly or feedback).arguments()
         if (group := record.get("group")) is not None:
             is_many = isinstance(group, list)
             record["members"] = [*map(members.get, group)] if is_many else members.get(group)
-        reply = outcome.reply | {"text": outcome.text}
-        return Applied(to_json(reply), output.event_records(), to_json(record))
+        return Applied(to_json(outcome.reply | {"text": outcome.text}), events, to_json(record))
+
+    def undoable(self) -> set[int]:
+        """The numbers of the answers that can be taken back."""
+        answers = self.stream.detector.answers if self.stream.takes_labels else ()
+        return {answer.number for answer in answers}
+
+    def _take(self, feedback: Feedback, time: float) -> tuple[Outcome, list[Record]]:
+        """The reply and each event gain `undo`, the number that takes their answer back."""
+        before = self.undoable()
+        outcome, output = self.stream.apply(feedback)
+        if self.incidents:
+            self.incidents.add(output)
+        if not (events := output.event_records()):
+            self.unannounced.append({"kind": feedback.verb, "text": outcome.text, "received": time})
+        numbers = sorted(self.undoable() - before, reverse=True)
+        for told in (reversed(events or self.unannounced), [outcome.reply]):
+            for record, number in zip(told, numbers, strict=False):
+                record["undo"] = number
+        return outcome, events
 
     def replay(self, entry: Entry) -> None:
         """Repeat a logged action, even if the version that logged it judged rows differently."""
@@ -59,11 +86,13 @@ class Actions:
             self._judge(entry.action, entry.body, entry.time)
             return
         try:
-            self._replay_feedback(entry.action, **json.loads(entry.body))
+            self._replay_feedback(entry.action, entry.time, **json.loads(entry.body))
         except InputError as error:
             log.warning("Change %d (%s) was not replayed: %s", entry.sequence, entry.action, error)
 
-    def _replay_feedback(self, action: str, members: Any = None, **record: Any) -> None:
+    def _replay_feedback(
+        self, action: str, time: float, members: Any = None, **record: Any
+    ) -> None:
         """A decision belongs to the rows that the analyst saw, whatever their group is now."""
         if isinstance(group := record.get("group"), list):
             now = map(self._group_now, group, members)
@@ -71,7 +100,7 @@ class Actions:
         elif group is not None:
             record["group"] = self._group_now(group, members)
         if group is None or record["group"] not in (None, []):
-            self.stream.apply(parse(action, record))
+            self._take(parse(action, record), time)
         elif action == "name" and members:
             self.stream.detector.teach(members, [record["label"]] * len(members))
             log.warning("Group %d has changed; its original rows were taught", group)
@@ -99,4 +128,6 @@ class Actions:
     def _judge(self, action: str, body: bytes, time: float) -> Output:
         output = self.stream.judge(ROW_READERS[action](body, self.stream))
         self.history.add(time, **output.flags)
+        if self.incidents:
+            self.incidents.add(output)
         return output

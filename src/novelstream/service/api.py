@@ -65,8 +65,8 @@ def _add_verb(path: str, verb: str) -> None:
             await request.body()
         )
         reply = read_arguments(bytes((await _change(request, verb, to_json(arguments))).body))
-        reply.pop("text", None)
-        return Response(to_json(reply), media_type=JSON)
+        brief = {name: value for name, value in reply.items() if name not in ("text", "undo")}
+        return Response(to_json(brief), media_type=JSON)
 
     command = VERBS[verb]
     if path == f"/v1/{verb}":
@@ -111,15 +111,23 @@ async def explain_verdict(request: Request, row: Number) -> Response:
 
 
 @router.get("/v1/questions")
-async def get_questions(request: Request, limit: Limit = 50) -> Response:
+async def get_questions(request: Request, limit: Limit = 50, examples: Number = 5) -> Response:
     """What a person should answer next, most valuable first: groups, and single rows."""
-    return await _view(request, lambda store: {"questions": views.questions(store, limit)})
+    return await _view(
+        request, lambda store: {"questions": views.questions(store, limit, examples)}
+    )
 
 
 @router.get("/v1/requests")
 async def get_requests(request: Request, limit: Limit = 200) -> Response:
     """The rows whose labels are wanted, each with its verdict and its values."""
     return await _view(request, lambda store: {"requests": views.requests(store, limit)})
+
+
+@router.get("/v1/requests/{row}")
+async def get_request(request: Request, row: Number) -> Response:
+    """The question on a row, with its explanation. It is refused once it has been answered."""
+    return await _view(request, lambda store: views.request(store, row))
 
 
 @router.get("/v1/groups")
@@ -132,6 +140,49 @@ async def get_groups(request: Request, limit: Limit = 200) -> Response:
 async def get_group(request: Request, group: Number) -> Response:
     """Any group that can be answered, announced or not."""
     return await _view(request, lambda store: store.stream.detector.group(group))
+
+
+@router.get("/v1/groups/{group}/review")
+async def review_group(request: Request, group: Number) -> Response:
+    """A group with its typical, newest and least typical rows, and some of the nearest class."""
+    return await _view(request, lambda store: views.group_review(store, group))
+
+
+@router.get("/v1/groups/{group}/rows.csv")
+async def download_group(request: Request, group: Number) -> Response:
+    """Those of a group's rows that are remembered. No cell is a formula in a spreadsheet."""
+    contents = await request.app.state.worker.call(lambda store: views.group_csv(store, group))
+    return Response(contents, media_type="text/csv")
+
+
+@router.get("/v1/classes")
+async def get_classes(request: Request, recent: bool = False) -> Response:
+    """Each class's known rows between `edges`, over the whole stream or its latest rows."""
+    return await _view(request, lambda store: views.classes(store, recent))
+
+
+@router.get("/v1/classes/examples")
+async def get_class_examples(request: Request, label: str) -> Response:
+    """Recent ordinary rows of a class, or else rows that it was taught with."""
+    return await _view(request, lambda store: views.class_examples(store, label))
+
+
+@router.get("/v1/incidents")
+async def get_incidents(request: Request) -> Response:
+    """A monitor's open incidents, and then its latest and worst ended ones."""
+    return await _view(request, lambda store: {"incidents": views.incidents(store).listing()})
+
+
+@router.get("/v1/incidents/{incident}")
+async def get_incident(request: Request, incident: Number) -> Response:
+    """An incident, with the readings of its source's `metrics` around it."""
+    return await _view(request, lambda store: views.incidents(store).detail(incident))
+
+
+@router.get("/v1/activity")
+async def get_activity(request: Request) -> Response:
+    """The latest events and labels in brief, newest first, and which answers are `undoable`."""
+    return await _view(request, views.activity)
 
 
 @router.get("/v1/map")
@@ -150,6 +201,12 @@ async def get_history(request: Request) -> Response:
 async def get_events(request: Request, after: Number = 0, limit: Limit = 100) -> Response:
     """The events whose `event_id` is above `after`, oldest first."""
     return await _view(request, lambda store: {"events": views.events(store, after, limit)})
+
+
+@router.get("/v1/events/counts")
+async def count_events(request: Request, after: Number = 0) -> Response:
+    """How many of the events whose `event_id` is above `after` there are of each kind."""
+    return await _view(request, lambda store: store.journal.count_events(after))
 
 
 @router.get("/v1/events/live", response_class=EventSourceResponse)

@@ -100,6 +100,14 @@ class Journal:
         query = "SELECT id, body FROM events WHERE id > ? ORDER BY id LIMIT ?"
         return self._sql.execute(query, (after, limit)).fetchall()
 
+    def count_events(self, after: int) -> dict[str, int]:
+        """By kind."""
+        query = """
+            SELECT json_extract(CAST(body AS TEXT), '$.kind'), count(*) FROM events
+            WHERE id > ? GROUP BY 1
+        """
+        return dict(self._sql.execute(query, (after,)))
+
     def last_event(self) -> int:
         return self._sql.execute("SELECT coalesce(max(id), 0) FROM events").fetchone()[0]
 

@@ -178,7 +178,8 @@ class Store:
         """Copy the user's model into a new folder, or check that an old one came from it."""
         if not self._snapshot.exists():
             stream = load_stream(path)
-            stream.checkpoints["service"] = {"sequence": 0, "origin": _checksum(path)}
+            notes = {"sequence": 0, "origin": _checksum(path), "began": time.time()}
+            stream.checkpoints["service"] = notes
             stream.model.save(self._snapshot)
         self._recover()
         if _checksum(path) not in (self.actions.notes.get("origin"), _checksum(self._snapshot)):

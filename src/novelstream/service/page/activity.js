@@ -1,43 +1,64 @@
-// The latest events, newest first. A decision on a group can be undone from here too.
+// The latest events and answers, and what has happened since the last visit.
 
-import { decide } from "./client.js";
-import { $, clock, count, counted, element, fill, text } from "./dom.js";
-import { reopen } from "./groups.js";
+import { get } from "./client.js";
+import { offerUndo, once, undo } from "./decisions.js";
+import { $, clock, counted, element, fill, looks, say } from "./dom.js";
 
-const PHRASES = {
-  novel_class: (event) => `Group ${event.group} emerged, near class ${event.nearest_class}`,
-  recurring_class: (event) => `Class ${event.label} is back after ${counted(event.absent_for, "row")}`,
-  group_named: (event) => `Group ${event.group} was named ${event.label}`,
-  group_dismissed: (event) => `Group ${event.group} was dismissed`,
-  group_reopened: (event) => `Group ${event.group} was reopened`,
-  class_renamed: (event) => `${event.old} was renamed ${event.new}`,
-  class_forgotten: (event) => `${event.label} was forgotten`,
+const AWAY_SECONDS = 300; // out of sight, after which a tab's return is a new visit
+const NEWS = {
+  novel_class: (number) => counted(number, "alert"),
+  incident: (number) => counted(number, "incident"),
+  change: (number) => counted(number, "change"),
+  missing_columns: (number) => `${counted(number, "report")} of missing columns`,
+  recurring_class: (number) => counted(number, "returning class"),
+  group_named: (number) => `${counted(number, "group")} named`,
+  group_dismissed: (number) => `${counted(number, "group")} dismissed`,
 };
-const ALERTS = ["novel_class", "change", "incident", "incident_updated"];
-const UNDOABLE = ["group_named", "group_dismissed"];
+const VISIT = `visit ${location.pathname}`;
 
-function phrase(event) {
-  if (PHRASES[event.kind]) return PHRASES[event.kind](event);
-  const kind = event.kind[0].toUpperCase() + event.kind.slice(1).replaceAll("_", " ");
-  const source = event.source == null ? "" : ` on ${event.source}`;
-  const detail = event.text ?? text(event.columns?.slice(0, 5));
-  return `${kind}${source} at row ${count(event.row)}: ${detail}`;
+let looked = -Infinity; // when this tab was last in sight
+let lastVisit = null;
+
+/** Keeps this visit's place in the stream, and sums up the time away if it has just begun. */
+export async function noteVisit({ began, rows, last_event }) {
+  if (document.hidden) return;
+  const time = Date.now() / 1000;
+  const last = JSON.parse(localStorage[VISIT] ?? "null");
+  if (time - looked > AWAY_SECONDS && last && last.began === began && last.rows <= rows) {
+    const kinds = await get(`events/counts?after=${last.last_event}`);
+    const news = Object.keys(NEWS).filter((kind) => kinds[kind]).map((kind) => NEWS[kind](kinds[kind]));
+    const told = [counted(rows - last.rows, "row"), ...(news.length ? news : ["and no alert"])].join(", ");
+    say("since-text", `Since your last visit (${clock(last.time)}): ${told}.`);
+    $("since").hidden = !news.length && rows === last.rows;
+    lastVisit = last;
+  }
+  looked = time;
+  localStorage[VISIT] = JSON.stringify({ began, rows, last_event, time });
 }
 
-export function showActivity({ events }) {
-  $("no-events").hidden = events.length > 0;
-  const latest = new Map(events.map((event) => [event.group, event]));
-  fill($("events"), events.at(-1)?.event_id ?? 0, () =>
-    events.toReversed().map((event) => {
-      const onclick = () => decide(() => reopen(event.group));
-      const undoable = UNDOABLE.includes(event.kind) && latest.get(event.group) === event;
-      return element(
-        "li",
-        { className: ALERTS.includes(event.kind) ? "alert" : "" },
-        element("span", {}, phrase(event)),
-        undoable ? element("button", { className: "link", onclick }, "Reopen") : "",
-        element("time", { title: `Row ${event.row}` }, clock(event.received)),
-      );
-    }),
+export function showActivity({ entries, undoable }, { began }) {
+  offerUndo(began, undoable);
+  $("no-events").hidden = entries.length > 0;
+  fill($("events"), [entries, undoable, lastVisit], () => entries.map((entry) => line(entry, undoable)));
+}
+
+function line({ kind, text, severity = "info", received, event_id, id, undo: number }, undoable) {
+  const lead = {
+    incident: `Incident ${id}: `,
+    incident_updated: `Incident ${id} goes on: `,
+    incident_closed: `Incident ${id} ended: `,
+    change: "A change: ",
+  }[kind];
+  const isNew = lastVisit !== null && event_id > lastVisit.last_event;
+  const words = (lead ?? "") + (text || kind.replaceAll("_", " "));
+  const isAlert = severity !== "info" && kind !== "incident_closed";
+  return element(
+    "li",
+    { className: looks({ alert: isAlert, new: isNew }) },
+    element("span", { title: words }, words),
+    undoable.includes(number) ? element("button", { className: "link", onclick: once(() => undo(number)) }, "Undo") : "",
+    element("time", {}, clock(received)),
   );
 }
+
+$("since-close").onclick = () => ($("since").hidden = true);

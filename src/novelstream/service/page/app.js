@@ -1,125 +1,102 @@
-// Signing in, keeping the page up to date, and the stream's health.
+// Signing in, choosing a view, and keeping the page up to date.
 
-import { showActivity } from "./activity.js";
-import { drawHistory, shares } from "./charts.js";
+import { noteVisit, showActivity } from "./activity.js";
+import * as classes from "./classes.js";
 import { get } from "./client.js";
-import { $, clock, count, element, fill, percent } from "./dom.js";
-import { showGroups } from "./groups.js";
-import { showRequests } from "./requests.js";
+import { $, element, fill, say } from "./dom.js";
+import { showHealth, showPulse } from "./health.js";
+import * as incidents from "./incidents.js";
+import * as questions from "./questions.js";
 
-const MAP_MILLISECONDS = 4000; // the map costs the server most, and a jumpy one is hard to read
+const VIEWS = { questions, classes, incidents }; // each can `load` its data, and `show` it
+const POLL_MILLISECONDS = 1000;
+const HIDDEN_POLL_MILLISECONDS = 10_000;
+
 let data = null;
-let mapped = { time: -Infinity, changes: null };
-let rangeChosen = false;
+let isOutdated = false; // even if the server has not changed
 let round = 0;
 let timer;
 
+function viewOf(status) {
+  if (status.classes) return location.hash === "#classes" ? "classes" : "questions";
+  return "incidents" in status ? "incidents" : null;
+}
+
 async function load() {
   const status = await get("status");
-  const next = { groups: [], requests: [], points: [], ...data, status };
-  const loading = [];
-  if (status.changes !== data?.status.changes) {
-    const recent = `events?after=${Math.max(0, status.last_event - 50)}`;
-    loading.push(get("history").then((history) => ({ history })), get(recent));
-    if (status.classes) loading.push(get("groups"), get("requests?limit=5"));
-  }
-  const stale = Date.now() - mapped.time > MAP_MILLISECONDS && status.changes !== mapped.changes;
-  if (status.classes && (stale || status.last_event !== data?.status.last_event)) {
-    loading.push(get("map").then((map) => ({ ...map, mappedAt: status.changes })));
-  }
-  return Object.assign(next, ...(await Promise.all(loading)));
+  await noteVisit(status);
+  if (!isOutdated && status.changes === data?.status.changes) return { ...data, status };
+  const view = viewOf(status);
+  const [history, activity, viewed] = await Promise.all([get("history"), get("activity"), VIEWS[view]?.load(status)]);
+  return { status, history, activity, view, viewed };
 }
 
 async function refresh() {
   const mine = ++round;
   clearTimeout(timer);
   const [latest, error] = await load().then((loaded) => [loaded], (failure) => [null, failure]);
-  if (mine !== round) return; // a decision has made this answer out of date
-  const locked = error?.status === 401;
-  const full = latest?.status.disk_error;
-  $("sign-in").hidden = !locked;
+  if (mine !== round) return; // a decision or a click has made this answer out of date
+  const isLocked = error?.status === 401;
+  $("sign-in").hidden = !isLocked;
   $("refused").hidden = !sessionStorage.token;
-  $("review").hidden = $("pulse").hidden = locked || !(latest ?? data);
-  $("review").classList.toggle("stale", Boolean(error));
-  $("problem").hidden = locked || !(error || full);
-  $("problem").textContent = error
-    ? `This page is out of date: ${error.message}. Trying again…`
-    : `The server cannot write to its disk (${full}). It refuses rows and labels until it can.`;
-  if (locked) return $("token").focus();
-  timer = setTimeout(refresh, document.hidden ? 10_000 : 1000);
-  showPulse(latest?.status);
+  $("review").hidden = isLocked || !(latest ?? data);
+  showProblem(isLocked ? null : error?.message, latest?.status);
+  if (isLocked) return $("token").focus();
+  timer = setTimeout(refresh, document.hidden ? HIDDEN_POLL_MILLISECONDS : POLL_MILLISECONDS);
   if (error) return;
-  if (latest.points !== data?.points) mapped = { time: Date.now(), changes: latest.mappedAt };
-  data = latest;
+  [data, isOutdated] = [latest, false];
   show();
   dispatchEvent(new Event("shown"));
 }
 
+function showProblem(cause, status) {
+  const full = status?.disk_error;
+  const refusing = full && `The server cannot write to its disk (${full}). It refuses rows and labels until it can.`;
+  say("problem", cause ? `This page is out of date: ${cause}. Still trying…` : refusing);
+  $("review").classList.toggle("stale", Boolean(cause));
+  showPulse(status);
+}
+
 function show() {
-  const { classes, groups } = data.status;
-  $("review").classList.toggle("monitor", !classes);
-  document.title = groups ? `(${groups}) novelstream` : "novelstream";
-  showHealth(data);
-  showActivity(data);
-  if (!classes) return;
-  fill($("classes"), classes, () => classes.map((value) => element("option", { value })));
-  showGroups(data);
-  showRequests(data);
+  const { status, history, activity, view, viewed } = data;
+  const urgent = status.groups || status.incidents;
+  document.title = urgent ? `(${urgent}) novelstream` : "novelstream";
+  $("views").hidden = !status.classes;
+  for (const link of $("views").children) link.ariaCurrent = String(link.hash === `#${view}`);
+  for (const part of document.querySelectorAll("[data-view]")) part.hidden = part.dataset.view !== view;
+  $("review").classList.toggle("activity-only", !view);
+  fill($("class-names"), status.classes ?? [], () => (status.classes ?? []).map((value) => element("option", { value })));
+  showHealth(status, history);
+  showActivity(activity, status);
+  VIEWS[view]?.show(viewed, status);
 }
 
-function showPulse(status) {
-  const last = status?.last_received;
-  const live = last && Date.now() / 1000 - last < 15;
-  const idle = last ? `Last row at ${clock(last)}` : "Waiting for rows";
-  const textContent = live ? "Live" : status ? idle : "Offline";
-  Object.assign($("pulse"), { textContent, className: live ? "pulse live" : "pulse" });
-}
-
-function showHealth({ status, history }) {
-  if (!rangeChosen) $("range").value = status.rows > 30_000 ? "1000" : "25";
-  const flags = status.classes ? ["novel", "unknown"] : ["alarm"];
-  const marks = history[$("range").value];
-  const overall = marks.length > 1 ? shares(marks[0], marks.at(-1), flags).map(percent) : [];
-  const figures = [["Rows judged", count(status.rows)]];
-  if (status.classes) {
-    figures.push(["Known classes", count(status.classes.length)]);
-    figures.push(["Open groups", count(status.groups), status.groups ? "urgent" : ""]);
-  }
-  fill($("figures"), figures, () =>
-    figures.map(([name, value, className = ""]) =>
-      element("div", { className }, element("dt", {}, name), element("dd", {}, value)),
-    ),
-  );
-  fill($("flags"), overall, () =>
-    overall.map((share, at) => element("span", { className: flags[at] }, `${share} ${flags[at]}`)),
-  );
-  $("no-rows").hidden = marks.length > 1;
-  drawHistory($("history"), marks, flags);
-}
-
-function signIn(token) {
-  if (token) sessionStorage.token = token.trim();
+function reload() {
+  isOutdated = true;
   refresh();
 }
 
 /** A link may carry the token after `#`, which browsers never send. It leaves the address bar. */
 function followLink() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  history.replaceState(null, "", location.pathname);
-  signIn(token);
+  if (token) {
+    sessionStorage.token = token.trim();
+    history.replaceState(null, "", location.pathname);
+  }
+  document.activeElement.blur();
+  reload();
 }
 
 $("sign-in").onsubmit = (event) => {
   event.preventDefault();
-  signIn($("token").value);
+  sessionStorage.token = $("token").value.trim();
   event.target.reset();
+  reload();
 };
-$("range").onchange = () => {
-  rangeChosen = true;
-  show();
-};
-addEventListener("resize", () => data && show());
-addEventListener("decided", refresh);
+$("range").onchange = show;
+addEventListener("resize", () => data && !isOutdated && show());
+addEventListener("slow", () => showProblem("the server is not answering"));
+addEventListener("outdated", reload);
 addEventListener("visibilitychange", refresh);
 addEventListener("hashchange", followLink);
 followLink();

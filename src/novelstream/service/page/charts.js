@@ -1,53 +1,67 @@
-// The health chart and the map, drawn as SVG at the size that the layout gives them.
+// Bars, lines and the map, as SVG.
 
-import { clock, count, percent, shape } from "./dom.js";
+import { shape, sum } from "./dom.js";
 
-/** The share of rows with each flag between two of the server's running counts. */
-export function shares(from, to, flags) {
-  return flags.map((flag) => ((to[flag] ?? 0) - (from[flag] ?? 0)) / (to.rows - from.rows));
-}
+const LEAST_BARS = 20; // so that the first few are not slabs
+const LABEL_PIXELS = 130; // between the labels under bars
 
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
-const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
-export function drawHistory(svg, marks, flags) {
-  const bars = marks.slice(1).map((to, place) => ({ to, parts: shares(marks[place], to, flags) }));
-  svg.toggleAttribute("hidden", !bars.length);
+/** The least of 2, 4, 6, 8 and 10 times a power of ten that is at least `value`. */
+function roundUp(value) {
+  const unit = 2 * 10 ** Math.floor(Math.log10(value));
+  return unit * Math.ceil(value / unit);
+}
+
+/** Stacks each bar's `parts`, in the classes `kinds`. A bar also has a `label` and a `title`. */
+export function drawBars(svg, bars, kinds, { least, format }) {
   const { width, height } = svg.getBoundingClientRect();
-  const highest = Math.max(...bars.map((bar) => sum(bar.parts)));
-  const top = [0.02, 0.05, 0.1, 0.2, 0.5].find((share) => share >= highest) ?? 1;
-  const [left, bottom] = [38, height - 20];
-  const y = (share) => bottom - ((bottom - 6) * share) / top;
-  const step = (width - left) / Math.max(bars.length, 20);
-  const label = (x, at, anchor, words) => shape("text", { x, y: at, "text-anchor": anchor }, words);
-  const grid = [0, top / 2, top].flatMap((share) => [
-    shape("line", { x1: left, x2: width, y1: y(share), y2: y(share) }),
-    label(left - 6, y(share) + 4, "end", percent(share)),
+  if (!width) return;
+  const top = roundUp(Math.max(least, ...bars.map((bar) => sum(bar.parts))));
+  const [left, bottom] = [14 + 7 * Math.max(format(top).length, format(top / 2).length), height - 20];
+  const y = (value) => bottom - ((bottom - 6) * value) / top;
+  const step = (width - left) / Math.max(bars.length, LEAST_BARS);
+  const words = (x, at, anchor, said) => shape("text", { x, y: at, "text-anchor": anchor }, said);
+  const grid = [0, top / 2, top].flatMap((value) => [
+    shape("line", { x1: left, x2: width, y1: y(value), y2: y(value) }),
+    words(left - 6, y(value) + 4, "end", format(value)),
   ]);
-  const stacks = bars.map(({ to, parts }, place) => {
+  const stacks = bars.map(({ parts, title }, place) => {
     const slot = { x: left + place * step, width: 0.8 * step };
-    const told = parts.map((share, part) => `${percent(share)} ${flags[part]}`).join(", ");
-    return shape(
-      "g",
-      {},
-      shape("title", {}, `${clock(to.time)}, up to row ${count(to.rows - 1)}: ${told}`),
-      shape("rect", { ...slot, y: y(top), height: bottom - y(top), class: "slot" }),
-      ...parts.map((share, part) => {
-        const stacked = y(sum(parts.slice(0, part + 1)));
-        return shape("rect", { ...slot, y: stacked, height: bottom - y(share), class: flags[part] });
-      }),
-    );
+    const blocks = parts.map((value, part) => {
+      const stacked = y(sum(parts.slice(0, part + 1)));
+      return shape("rect", { ...slot, y: stacked, height: bottom - y(value), class: kinds[part] });
+    });
+    const whole = shape("rect", { ...slot, y: y(top), height: bottom - y(top), class: "slot" });
+    return shape("g", {}, shape("title", {}, title), whole, ...blocks);
   });
-  const every = Math.ceil(130 / step);
-  const times = bars.flatMap(({ to }, place) => {
+  const every = Math.ceil(LABEL_PIXELS / step);
+  const labels = bars.flatMap(({ label }, place) => {
     const x = left + place * step;
-    return place % every || x > width - 90 ? [] : [label(x, height - 4, "start", clock(to.time))];
+    const isIdle = place % every || x > width - 0.7 * LABEL_PIXELS || label === bars[place - every]?.label;
+    return isIdle ? [] : [words(x, height - 4, "start", label)];
   });
-  svg.replaceChildren(...grid, ...stacks, ...times);
+  svg.replaceChildren(...grid, ...stacks, ...labels);
+}
+
+/** A line that stretches to its box and breaks at nulls. `band` shades a range of x. */
+export function lineChart(xs, ys, [low, high], { band, level = null } = {}) {
+  const x = (value) => (100 * (value - xs[0])) / (xs.at(-1) - xs[0] || 1);
+  const y = (value) => 96 - (92 * (value - low)) / (high - low || 1);
+  const steps = ys.map((value, at) =>
+    value === null ? "" : `${(ys[at - 1] ?? null) === null ? "M" : "L"}${x(xs[at])},${y(value)}h0`,
+  );
+  const svg = shape("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", class: "line-chart" });
+  if (band) {
+    const width = Math.max(x(band[1]) - x(band[0]), 1);
+    svg.append(shape("rect", { x: Math.min(x(band[0]), 99), width, height: 100 }));
+  }
+  if (level !== null) svg.append(shape("line", { x2: 100, y1: y(level), y2: y(level) }));
+  svg.append(shape("path", { d: steps.join("") }));
+  return svg;
 }
 
 export function drawMap(svg, points, chosen, choose) {
-  svg.parentNode.hidden = !points.length;
   const { width, height } = svg.getBoundingClientRect();
   const scale = (axis, size) => {
     // Far points are drawn in towards the crowd, which would otherwise shrink to a dot.
@@ -56,7 +70,7 @@ export function drawMap(svg, points, chosen, choose) {
     const spread = 2 * median(values.map((value) => Math.abs(value - centre))) || 1;
     const place = (value) => Math.asinh((value - centre) / spread);
     const [low, high] = [place(Math.min(...values)), place(Math.max(...values))];
-    return (point) => 14 + ((size - 28) * (place(point[axis]) - low)) / (high - low || 1);
+    return (point) => 20 + ((size - 32) * (place(point[axis]) - low)) / (high - low || 1);
   };
   const [x, y] = [scale("x", width), scale("y", height)];
   const layers = { known: [], unknown: [], other: [], novel: [] };
@@ -76,7 +90,7 @@ export function drawMap(svg, points, chosen, choose) {
     const name = String(label).slice(0, 18);
     const margin = 4 * name.length + 4;
     const across = Math.min(Math.max(median(members.map(x)), margin), width - margin);
-    return shape("text", { x: across, y: median(members.map(y)) + 4, class: "class-name" }, name);
+    return shape("text", { x: across, y: Math.max(median(members.map(y)) - 7, 11), class: "class-name" }, name);
   });
   svg.replaceChildren(...layers.known, ...layers.unknown, ...layers.other, ...names, ...layers.novel);
 }

@@ -1,52 +1,36 @@
-// Talking to the server, and telling the analyst how a decision went.
+// Talking to the server.
 
-import { $ } from "./dom.js";
+const SLOW_MILLISECONDS = 3000; // after which the page says that the server is not answering
+const LOST_MILLISECONDS = 30_000; // after which it gives the call up
 
 /** An integer too large for JavaScript, such as a 64-bit id, is kept digit for digit. */
 const exactly = (_, value, { source } = {}) =>
   /^-?\d{16,}$/.test(source) && !Number.isSafeInteger(value) ? source : value;
 
 async function call(path, options) {
-  const response = await fetch(`v1/${path}`, {
-    headers: { Authorization: `Bearer ${sessionStorage.token ?? ""}`, "Content-Type": "application/json" },
-    signal: AbortSignal.timeout(30_000),
-    ...options,
-  }).catch(() => {
-    throw new Error("the server does not answer");
-  });
-  const body = await response.text();
-  if (response.ok) return JSON.parse(body, exactly);
-  const detail = body.startsWith("{") ? JSON.parse(body).detail : response.statusText;
-  throw Object.assign(new Error(detail), { status: response.status });
+  const slow = setTimeout(() => dispatchEvent(new Event("slow")), SLOW_MILLISECONDS);
+  const headers = { Authorization: `Bearer ${sessionStorage.token ?? ""}`, "Content-Type": "application/json" };
+  const response = await fetch(`v1/${path}`, { headers, signal: AbortSignal.timeout(LOST_MILLISECONDS), ...options })
+    .catch(() => Promise.reject(new Error("the server does not answer")))
+    .finally(() => clearTimeout(slow));
+  if (response.ok) return response;
+  const { detail } = await response.json().catch(() => ({}));
+  const cause = detail ?? `the server answered with status ${response.status}`;
+  throw Object.assign(new Error(cause), { status: response.status });
 }
 
-export const get = (path) => call(path);
-export const post = (path, body = {}) => call(path, { method: "POST", body: JSON.stringify(body) });
+const read = async (response) => JSON.parse(await response.text(), exactly);
 
-let busy = false;
-let fading;
+export const get = (path) => call(path).then(read);
+export const post = (verb, body) => call(verb, { method: "POST", body: JSON.stringify(body) }).then(read);
+export const download = (path) => call(path).then((response) => response.blob());
 
-/**
- * Carry out one decision. `work` returns what to say and, optionally, how to undo it. Clicks and
- * keys are ignored until the page shows the result, so that none lands on something unseen.
- */
-export async function decide(work) {
-  if (busy) return;
-  busy = true;
-  try {
-    const { said, undo } = await work();
-    toast(said, undo);
-  } catch (error) {
-    toast(`That did not go through: ${error.message}`, null, "failed");
-  }
-  busy = false;
-  dispatchEvent(new Event("decided"));
-}
+/** Something that may have gone meanwhile: `{ found }`, or `{ gone }` with the server's reason. */
+export const look = (path) =>
+  get(path).then(
+    (found) => ({ found }),
+    (error) => (error.status === 422 ? { gone: error.message } : Promise.reject(error)),
+  );
 
-function toast(said, undo, mood = "") {
-  Object.assign($("toast"), { hidden: false, className: `toast ${mood}` });
-  $("toast-text").textContent = said;
-  Object.assign($("undo"), { hidden: !undo, onclick: () => undo && decide(undo) });
-  clearTimeout(fading);
-  fading = setTimeout(() => ($("toast").hidden = true), 15_000);
-}
+/** Have the page load everything afresh. */
+export const reload = () => dispatchEvent(new Event("outdated"));

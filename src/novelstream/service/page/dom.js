@@ -25,8 +25,20 @@ export function fill(node, data, build) {
   node.replaceChildren(...build());
 }
 
+/** Set a node's text, and hide the node if there is none. */
+export function say(id, words) {
+  $(id).hidden = !words;
+  if ($(id).textContent !== (words || "")) $(id).textContent = words || "";
+}
+
+/** The class names whose conditions hold. */
+export const looks = (conditions) => Object.keys(conditions).filter((name) => conditions[name]).join(" ");
+
+export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+export const sentence = (words) => words[0].toUpperCase() + words.slice(1).replace(/\.?$/, ".");
 export const count = (number) => number.toLocaleString("en");
-export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const counted = (number, noun) =>
+  `${count(number)} ${noun}${number === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
 export const percent = (share) => `${Number((100 * share).toFixed(1))}%`;
 
 export function clock(seconds) {
@@ -43,40 +55,10 @@ export function text(value) {
   return String(Number(Math.abs(value) < 1000 ? value.toPrecision(5) : value.toFixed(2)));
 }
 
-const UNMODELLED = ["id", "time", "context"];
-const MOST_COLUMNS = 300;
-const LONGEST_VALUE = 2000;
+const plainly = (label) => String(label).normalize("NFKC").trim().replace(/\s+/g, " ").toLowerCase();
 
-/** Table rows with one line per column: those meant for people, the `telling` ones, the rest. */
-export function valueLines(records, kinds, telling = []) {
-  const all = new Set(records.flatMap(Object.keys));
-  const first = [...all].filter((name) => UNMODELLED.includes(kinds[name]));
-  const names = [...new Set([...first, ...telling.filter((name) => all.has(name)), ...all])];
-  const lines = names.slice(0, MOST_COLUMNS).map((name) =>
-    element(
-      "tr",
-      { className: telling.includes(name) ? "telling" : "" },
-      element("th", { scope: "row" }, name),
-      ...records.map((record) => cell(Object.hasOwn(record, name) ? record[name] : null)),
-    ),
-  );
-  if (names.length <= MOST_COLUMNS) return lines;
-  const rest = `and ${counted(names.length - MOST_COLUMNS, "more column")}`;
-  return [...lines, element("tr", {}, element("th", {}, rest))];
-}
-
-function cell(value) {
-  const whole = text(value);
-  const start = whole.length > LONGEST_VALUE ? `${whole.slice(0, LONGEST_VALUE)}…` : whole;
-  return element("td", {}, start.includes("\n") ? element("pre", {}, start) : start);
-}
-
-/** What was typed, as a label: a known class if it spells one, and an integer among integers. */
-export function typedLabel(typed, classes) {
-  const spelled = typed.trim();
-  const known =
-    classes.find((label) => String(label) === spelled) ??
-    classes.find((label) => String(label).toLowerCase() === spelled.toLowerCase());
-  const integer = classes.some(Number.isInteger) && /^(0|-?[1-9]\d{0,14})$/.test(spelled);
-  return known ?? (integer ? Number(spelled) : spelled);
-}
+/** The class that was typed, forgiving letter case and spaces; or else the text, as a new one. */
+export const typedLabel = (typed, classes) =>
+  classes.find((label) => String(label) === typed.trim()) ??
+  classes.find((label) => plainly(label) === plainly(typed)) ??
+  typed.trim();
