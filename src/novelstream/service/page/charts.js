@@ -61,7 +61,7 @@ export function lineChart(xs, ys, [low, high], { band, level = null } = {}) {
   return svg;
 }
 
-export function drawMap(svg, points, chosen, choose) {
+export function drawMap(svg, points, open, chosen, choose) {
   const { width, height } = svg.getBoundingClientRect();
   const scale = (axis, size) => {
     // Far points are drawn in towards the crowd, which would otherwise shrink to a dot.
@@ -75,8 +75,8 @@ export function drawMap(svg, points, chosen, choose) {
   const [x, y] = [scale("x", width), scale("y", height)];
   const layers = { known: [], unknown: [], other: [], novel: [] };
   for (const point of points) {
-    const grouped = point.group >= 0;
-    const kind = point.group === chosen ? "novel" : grouped ? "other" : point.status;
+    const grouped = open.includes(point.group);
+    const kind = point.group === chosen ? "novel" : grouped ? "other" : point.status === "unknown" ? "unknown" : "known";
     const told = grouped ? `group ${point.group}` : `${point.status}, most like ${point.label}`;
     const radius = { known: 2, novel: 4 }[kind] ?? 3;
     const title = shape("title", {}, `Row ${point.row}: ${told}`);

@@ -96,7 +96,8 @@ function showGroup(group) {
   const parts = Object.entries(group.contrasts).map(([title, part]) => ({ title: sentence(title).slice(0, -1), ...part }));
   showRows("examples", [...parts, usualRows(group)], shown.status.columns, group.columns);
   $("map").parentNode.hidden = !map.points.some((point) => point.group === id);
-  drawMap($("map"), map.points, id, (other) => open(groupKey(other)));
+  const alerts = shown.questions.filter((each) => each.is_alert).map((each) => each.group);
+  drawMap($("map"), map.points, alerts, id, (other) => open(groupKey(other)));
 }
 
 function showRow(request) {
