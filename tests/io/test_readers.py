@@ -237,6 +237,18 @@ def test_reading_can_go_on_after_broken_lines(saved, head, row, broken):
     assert [str(error).partition(":")[0] for error in errors] == [f"line {6 + head.count(chr(10))}"]
 
 
+@pytest.mark.parametrize(("text", "empty"), [("a,b\n1,2\n", ",\n"), ('{"a": 1}\n', "{}\n")])
+def test_many_rows_without_a_value_are_remarked_on(saved, text, empty):
+    for count, remarks in (3, 0), (50, 1):
+        reader = Reader(saved(text + empty * count + "\n" * 50))
+        assert (len(reader.take()), len(reader.take_remarks())) == (1, remarks)
+
+
+def test_an_array_of_arrays_is_refused(saved):
+    with pytest.raises(InputError, match="item 1 is not a JSON object"):
+        read_table(saved('[["a", "b"], [1, 2]]'))
+
+
 def test_a_later_header_may_add_a_column(saved):
     rows = records(read_batches(saved("a,b\n" + "1,2\n" * 3 + "B,c,a\n3,4,5\n")))
     assert rows[2:] == [{"a": 1, "b": 2}, {"a": 5, "b": 3, "c": 4}]

@@ -17,6 +17,19 @@ MINUTES = pl.int_range(pl.len()).over("host")
         (lambda t: t.with_columns(minute=MINUTES).drop("time"), "minute", ["host"]),
         (lambda t: t.with_columns(pl.col("time").dt.epoch("s")), "time", ["host"]),
         (lambda t: t.drop("time"), None, ["host"]),
+        (lambda t: t.drop("time").rename({"host": "box"}), None, ["box"]),
+        (
+            lambda t: t.with_columns(w=t["time"].dt.strftime("%Y-%j %T")).drop("time"),
+            None,
+            ["host"],
+        ),
+        (
+            lambda t: t.with_columns(w=t["time"].dt.strftime("%Y%m%d%H%M%S").cast(int)).drop(
+                "time"
+            ),
+            "w",
+            ["host"],
+        ),
         (lambda t: t.with_columns(region=pl.lit("eu")), "time", ["host", "region"]),
         (lambda t: t.with_columns(pl.col("host").str.tail(1).cast(int)), "time", ["host"]),
         (lambda t: t.with_columns(n=t["host"].str.tail(1).cast(int)).drop("host"), "time", ["n"]),
@@ -35,6 +48,14 @@ MINUTES = pl.int_range(pl.len()).over("host")
 def test_roles_are_found(change, time, sources):
     layout = Monitor().fit(change(fleet(100))).layout
     assert (layout.time, layout.sources, layout.values) == (time, sources, list(NAMES))
+
+
+def test_a_flickering_tag_is_a_source_only_if_the_metrics_differ_by_it():
+    tag = pl.Series("tag", np.random.default_rng(0).choice(["info", "debug"], 600))
+    table = machine(600).with_columns(tag)
+    assert Monitor().fit(table).layout.sources == []
+    apart = table.with_columns(pl.col("cpu") + 50 * (tag == "info").cast(int))
+    assert Monitor().fit(apart).layout.sources == ["tag"]
 
 
 def test_a_metric_named_like_a_clock_is_still_a_metric():

@@ -172,3 +172,13 @@ def test_a_stray_file_in_a_followed_folder_is_reported(follow, capsys):
     log.write(4)
     assert look() == look(10) == look(100) == log.keys
     assert capsys.readouterr().out.count("The file is left until it changes") == 2
+
+
+def test_a_followed_feed_that_sends_only_empty_rows_is_reported(follow, capsys):
+    log, look = Log("app.csv"), follow("app.csv")
+    log.write(3)
+    for _ in range(30):
+        with log.path.open("a") as file:
+            file.write(",,\n")
+        assert look() == log.keys
+    assert capsys.readouterr().out.count("many rows without any value") == 1

@@ -139,7 +139,7 @@ def _kind_of(series: pl.Series) -> tuple[str, str]:
     is_log = kind == "log" and bool(
         _LOG_NAME.search(name) or re.search(rf"^\W?(?:{STAMP})", values[0])
     )
-    if kind in ("category", "text", "log") and not is_log and _hold_dates(name, values):
+    if kind in ("category", "text", "log") and not is_log and hold_dates(name, values):
         return "context", "dates or times in an unknown spelling"
     if kind == "number" and dtype in (pl.Categorical, pl.Enum):
         return "category", "as its type says"
@@ -253,7 +253,7 @@ def _kind_of_strings(name: str, values: pl.Series) -> tuple[str, str]:
     return "category", counted(distinct, "value")
 
 
-def _hold_dates(name: str, values: pl.Series) -> bool:
+def hold_dates(name: str, values: pl.Series) -> bool:
     """Modelled, a time would make every later row strange, however it is spelled."""
     sample = values.gather_every(len(values) // _SAMPLE + 1)
     digits, letters = (sample.str.count_matches(signs) for signs in (r"\d", r"\pL"))

@@ -13,9 +13,10 @@ from novelstream.errors import InputError
 from novelstream.io.names import find_column, folded
 from novelstream.io.words import MISSING_WORDS
 from novelstream.storage.state import Stored
+from novelstream.tables.columns import hold_dates
 from novelstream.tables.presence import GapWatch
 from novelstream.tables.schema import Schema
-from novelstream.tables.times import Clock, are_times
+from novelstream.tables.times import Clock, are_packed, are_times
 from novelstream.tables.values import to_number
 from novelstream.verdicts import MissingColumns
 
@@ -41,6 +42,8 @@ _ASIDE = re.compile(  # answers, remarks and row numbers: neither a source nor a
 )
 _COUNTER = re.compile(r"_total($|\{)")
 _TAKING_TURNS = 0.4  # the share of rows at which a source's name changes; a state lasts longer
+_IN_ROTATION = 0.9  # the same share, past which it needs no other sign
+_STEADIER = 0.8  # how much smaller a metric's steps are within a source than across sources
 _JOINER = "\x1f"
 _TICKS = {"minute": 60.0, "hour": 3600.0, "step": np.nan, "tick": np.nan, "t": np.nan}  # seconds
 
@@ -249,7 +252,8 @@ class Layout(Stored, tag="metrics.layout"):
                 is_name = frame[[self.time, *kept, tag]].n_unique() > 1.1 * moments
             else:
                 is_sorted = not self.time and turns == cells.n_unique()
-                is_name = is_sorted or turns > _TAKING_TURNS * len(frame)
+                takes_turns = turns > _TAKING_TURNS * len(frame) and _tells_apart(frame, kept, tag)
+                is_name = is_sorted or takes_turns or turns > _IN_ROTATION * len(frame)
             kept += [tag] * is_name
         return [tag for tag in tags if tag in kept]
 
@@ -297,6 +301,16 @@ class Layout(Stored, tag="metrics.layout"):
         }
 
 
+def _tells_apart(frame: pl.DataFrame, sources: list[str], tag: str) -> bool:
+    """Whether some measurement moves less between rows with the same tag."""
+    steps = (
+        pl.selectors.numeric().exclude(tag, *sources).cast(pl.Float64).fill_nan(None).diff().abs()
+    )
+    within = frame.select(steps.over(*sources, tag).mean()).to_numpy()
+    across = frame.select((steps.over(sources) if sources else steps).mean()).to_numpy()
+    return bool((within < _STEADIER * across).any())
+
+
 def _word(name: str) -> str:
     return re.sub(r"\W+", "_", folded(name))
 
@@ -315,11 +329,15 @@ def _kind(series: pl.Series) -> str:
         sample = sample.filter(~sample.str.to_lowercase().is_in(MISSING_WORDS))
         if len(sample) and are_times(sample) > 0.8:
             return "time"
+        if len(sample) and hold_dates(series.name, sample):
+            return "aside"
         if len(sample) and np.mean([np.isnan(to_number(text)) for text in sample]) > 0.5:
             varied = cells.n_unique() > max(10, len(cells) / 2)
             named = _SOURCE.fullmatch(word) or _METRIC.fullmatch(word)
             return "aside" if varied and (not named or word.endswith("_id")) else "tag"
-    if len(cells) and _TIME.fullmatch(word):
+    if len(cells) and (
+        _TIME.fullmatch(word) or (dtype.is_integer() and are_packed(cells.to_numpy()))
+    ):
         return "time"
     if not dtype.is_float() and (_SOURCE.fullmatch(word) or word == "id"):
         serial = word.endswith("_id") and cells.n_unique() > max(10, len(cells) / 2)

@@ -78,16 +78,11 @@ class Pipeline:
                 ) as feed:
                     feed.unsaved = from_start
                     everything = [sink, *(Outbox(self.stream, to, True, say) for to in receivers)]
-                    self._runner = Runner(self.stream, self._path, feed, everything, stop, say)
-                    self._runner.run()
+                    Runner(self.stream, self._path, feed, everything, stop, say).run()
             except KafkaException as error:
                 brokers, cause = self._settings.get("bootstrap.servers"), error.args[0].str()
                 raise NovelstreamError(f"Kafka at {brokers}: {cause}{self._last_error}") from error
             self.judged, self.rejected = self.model.rows - before, sink.rejected
-
-    def save(self) -> None:
-        """For a `stop` that has changed the model: save once all output is acknowledged."""
-        self._runner.save()
 
     def _load(self) -> None:
         self.stream, self._loaded = load_stream(self._path), self._path.stat().st_mtime_ns

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -18,6 +19,7 @@ from novelstream.wording import counted
 
 MAX_COLUMNS = 100_000
 _TOTAL = r"(?i)^(grand |sub)?totals?:?$"
+_EMPTY_ROW = re.compile(rb'(?m)^[ "]*+[,;|\t][ ",;|\t]*+$')
 _SWALLOWED = 20  # lines as wide as the header, which are rows and no quoted text
 Cells = list[str | None]
 Record = tuple[int, Cells | InputError]  # with the number of its line
@@ -46,6 +48,8 @@ def read_delimited(opened: Opened) -> Iterator[pl.DataFrame]:
             return
         records = _Records(block, layout, is_last)
         frame = table.parse(block.data)
+        if frame is None or len(frame) < count(block.data, "\n"):
+            opened.note_empty_rows(len(_EMPTY_ROW.findall(block.data)))
         if frame is not None and not headers.may_be_in(frame):
             yield _without_totals(frame) if layout.keyed else frame
         else:

@@ -19,7 +19,7 @@ _BATCH = 10_000  # records
 
 def is_document(sample: Sample) -> bool | None:
     first, _, rest = sample.lines.lstrip().partition(b"\n")
-    if re.match(rb"\[\s*(\{|\]\s*$|$)", sample.first_line):
+    if re.match(rb'\[\s*(\{|\]\s*$|$|\[\s*("|-?[\d.]+\s*,))', sample.first_line):
         return True
     if not first.startswith(b"{"):
         return False

@@ -55,6 +55,9 @@ def _read_any(block: TextBlock, opened: Opened) -> Iterator[pl.DataFrame]:
         names: dict[str, Any] = {}
         values = 0
         for row in run:
+            if not row:
+                opened.note_empty_rows(1)
+                continue
             rows.append(row)
             names.update(row)
             values += len(row)
@@ -84,7 +87,6 @@ def _row(line: str, typer: Typer) -> dict[str, Any]:
 
 
 def _frame(rows: list[dict[str, Any]], names: dict[str, Any]) -> pl.DataFrame:
-    rows = [row for row in rows if row]
     return pl.DataFrame([_column(literal(name), [row.get(name) for row in rows]) for name in names])
 
 

@@ -14,6 +14,7 @@ from novelstream.io.readers.source import Source, TextBlock, blocks, line_error
 T = TypeVar("T")
 SAMPLE_BYTES = 1 << 20
 WHOLE_BYTES = 1 << 28  # of a format that cannot be read a piece at a time
+_PADDING = 20  # rows
 _FIRST_LINE = re.compile(rb"(?m)^[ \t]*+(#separator |#fields\t|[^\s%#/`].{0,500})")
 
 
@@ -57,7 +58,7 @@ class Opened:
         self.chunks = source.chunks()
         self.remarks: list[str] = []
         self.fraction: float | None = None
-        self.on_broken_line = on_broken_line
+        self.on_broken_line, self._empty_rows = on_broken_line, 0
 
     def blocks(self) -> Iterator[TextBlock]:
         return blocks(self.chunks, self.on_broken_line)
@@ -83,6 +84,12 @@ class Opened:
                     self.on_broken_line(error)
             else:
                 yield run
+
+    def note_empty_rows(self, count: int) -> None:
+        """A few are a spreadsheet's padding, but they may also be all that a dead feed sends."""
+        if self._empty_rows < _PADDING <= self._empty_rows + count:
+            self.remarks.append("has many rows without any value, which are left out")
+        self._empty_rows += count
 
     def whole(self, remedy: str) -> bytes:
         """All of the contents, unless they are too many."""

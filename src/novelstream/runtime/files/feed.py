@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -97,6 +97,8 @@ class FileFeed(RowFeed):
         if count < (rows if rows and stream.needs_warm_up else 1):
             wanted = f", fewer than the warm-up of {rows:,}" if rows else ""
             raise InputError(f"{name}: has {counted(count, 'row')}{wanted}")
+        if count == 1 and not rows and not reader.has_header:
+            raise InputError(f"{name}: has 1 row; JSON must be an array of objects, or one a line")
         frame = pl.concat([part for _, part in taken.values()], how="diagonal_relaxed")
         for column in kinds:
             find_column(frame.columns, column, name)
@@ -161,9 +163,13 @@ class FileFeed(RowFeed):
         return Files(state, folder, self._open_typed, self._inputs.follow, self._say)
 
     def _open_reader(self, path: Path, **options: object) -> Reader:
+        def while_idle() -> None:
+            self._remark_meanwhile(reader)
+            self._idle()
+
         inputs = self._inputs
         reader = inputs.open_reader(
-            path, encoding=inputs.encoding, while_idle=lambda: self._idle(), **options
+            path, encoding=inputs.encoding, while_idle=while_idle, **options
         )
         if inputs.follow:  # nobody is there to mend a line
             reader.on_broken_line = partial(self._leave_out, reader.name)
@@ -195,6 +201,7 @@ class FileFeed(RowFeed):
                 raise
             cursor.ending = error
         if not cursor.ending:
+            self._remark_meanwhile(cursor.reader)
             return
         tail, follow = cursor.tail, self._inputs.follow
         if isinstance(fault := cursor.ending, InputError):
@@ -204,7 +211,7 @@ class FileFeed(RowFeed):
             if tail.ended and self._model and may_grow:
                 self._say(f"{fault}. Its end is left until more has been written.")
             elif follow and (tail.ended or cursor.path not in self._inputs.paths):
-                self._remark(iter([f"{fault}. The file is left until it changes."]))
+                self._remark([f"{fault}. The file is left until it changes."])
             else:
                 raise fault
             files.pass_over(cursor)
@@ -254,7 +261,12 @@ class FileFeed(RowFeed):
                 return self._inputs.in_folder(batch, path.relative_to(folder))
         return batch
 
-    def _remark(self, remarks: Iterator[str]) -> None:
+    def _remark_meanwhile(self, reader: Reader) -> None:
+        """An input that never ends has no end at which to say them."""
+        if not reader.assembles:  # whose remarks are running totals
+            self._remark(reader.take_remarks())
+
+    def _remark(self, remarks: Iterable[str]) -> None:
         """Say them, unless the last file gave the same."""
         if fresh := list(remarks):
             for remark in (each for each in fresh if each not in self._said):
