@@ -18,6 +18,7 @@ Severity = Literal["info", "warning", "critical"]
 STATUSES: tuple[Status, ...] = ("known", "unknown", "novel")
 KNOWN, UNKNOWN, NOVEL = range(3)
 NO_GROUP = -1
+_STATUS_NAMES = pl.Series(STATUSES)
 
 
 class Tabular:
@@ -371,6 +372,6 @@ def _common_columns(verdicts: Verdicts | Revisions) -> dict[str, Any]:
         "label": pl.Series(label.tolist(), dtype=pl.String, strict=False)
         if label.dtype == object
         else label,
-        "status": pl.Series(STATUSES).gather(status),
+        "status": _STATUS_NAMES[status],
         "group": verdicts.group,
     }

@@ -1,5 +1,6 @@
 """`novelstream serve`: the HTTP service and its review page."""
 
+import gc
 import logging
 import os
 import re
@@ -90,5 +91,7 @@ def _serve(model: Path, state: Path, host: str, port: int, *tasks: Any) -> None:
         say(f"Review page: {address}{'' if given else f'#token={token}'}", "bold")
         # After a clean stop, Uvicorn raises the signal again.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        server = build_server(store, token, tasks)
+        gc.freeze()  # or each full collection would walk the libraries, while every client waits
         with suppress(KeyboardInterrupt):
-            build_server(store, token, tasks).run([listener])
+            server.run([listener])

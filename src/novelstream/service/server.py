@@ -13,10 +13,11 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from novelstream.errors import InputError, NovelstreamError
 from novelstream.runtime.feedback import complaint
-from novelstream.service.api import router
+from novelstream.service.api import process_rows, router
 from novelstream.service.feed import Task, read_inbox
 from novelstream.service.guard import Guard
 from novelstream.service.messages import MOST_BYTES
@@ -25,6 +26,7 @@ from novelstream.service.store import RefusedError, Store
 from novelstream.service.worker import Worker
 
 PAGE = Path(__file__).with_name("page")
+_REFUSALS = (NovelstreamError, RequestValidationError, ClientDisconnect)
 
 
 def build_server(store: Store, token: str, tasks: Iterable[Task] = ()) -> uvicorn.Server:
@@ -49,11 +51,8 @@ def build_server(store: Store, token: str, tasks: Iterable[Task] = ()) -> uvicor
         max_body_size=MOST_BYTES,
         docs_url=None,  # both pages load scripts from a CDN
         redoc_url=None,
-        exception_handlers=dict.fromkeys(
-            (NovelstreamError, RequestValidationError, ClientDisconnect), _refuse
-        ),
+        exception_handlers=dict.fromkeys(_REFUSALS, _refuse),
     )
-    app.add_middleware(Guard, token=token)
     app.include_router(router)
     app.get("/", include_in_schema=False)(lambda: FileResponse(PAGE / "index.html"))
     app.mount("/page", StaticFiles(directory=PAGE))
@@ -62,12 +61,37 @@ def build_server(store: Store, token: str, tasks: Iterable[Task] = ()) -> uvicor
     schema["security"] = [{"token": []}]
     server = uvicorn.Server(
         uvicorn.Config(
-            app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=10
+            Guard(_with_shortcut(app), token),
+            log_config=None,
+            access_log=False,
+            ws="none",
+            proxy_headers=False,
+            timeout_graceful_shutdown=10,
         )
     )
     app.state.worker, app.state.metrics = worker, Metrics()
     app.state.stopping = lambda: server.should_exit
     return server
+
+
+def _with_shortcut(app: FastAPI) -> ASGIApp:
+    """Takes rows past FastAPI's layers, which cost as much as judging one does.
+
+    A body of unstated length goes through them, since the guard cannot limit its size.
+    """
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        is_rows = (scope.get("method"), scope.get("path")) == ("POST", "/v1/rows")
+        if not is_rows or b"transfer-encoding" in dict(scope["headers"]):
+            return await app(scope, receive, send)
+        request = Request({**scope, "app": app}, receive)
+        try:
+            response = await process_rows(request)
+        except _REFUSALS as error:
+            response = await _refuse(request, error)
+        return await response(scope, receive, send)
+
+    return serve
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
