@@ -249,6 +249,19 @@ def test_an_array_of_arrays_is_refused(saved):
         read_table(saved('[["a", "b"], [1, 2]]'))
 
 
+def test_zeek_declares_its_separator(saved):
+    head = "#separator \\x2c\n#set_separator,|\n#fields,a,b\n#types,string,set[string]\n"
+    assert read_table(saved(head + "x\\x2cy,u|v\n")).rows() == [("x,y", ["u", "v"])]
+
+
+def test_json_documents_spell_accents_as_other_files_do(saved):
+    assert read_table(saved('[{"a": "e\u0301"}]'))["a"].to_list() == ["\xe9"]
+
+
+def test_a_tsv_text_may_begin_with_a_quote_that_never_closes(saved):
+    assert read_table(saved('n\tsaid\n1\t"well\n2\tno\n'))["said"].to_list() == ['"well', "no"]
+
+
 def test_a_later_header_may_add_a_column(saved):
     rows = records(read_batches(saved("a,b\n" + "1,2\n" * 3 + "B,c,a\n3,4,5\n")))
     assert rows[2:] == [{"a": 1, "b": 2}, {"a": 5, "b": 3, "c": 4}]

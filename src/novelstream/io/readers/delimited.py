@@ -161,13 +161,13 @@ class _Records:
                     done = start + reader.line_num
             except csv.Error as error:
                 line = self._block.line + done
-                if "end of data" in str(error):
-                    if self._may_close(lines[done:]):
-                        self.unfinished = self._block.after(line - 1)
-                        return
-                    yield line, InputError("a quote opens and is never closed")
-                elif separator == "\t":  # many quote nothing, and a text may begin with a quotation
+                if (is_open := "end of data" in str(error)) and self._may_close(lines[done:]):
+                    self.unfinished = self._block.after(line - 1)
+                    return
+                if separator == "\t":  # many quote nothing, and a text may begin with a quotation
                     yield line, list(lines[done].split("\t"))
+                elif is_open:
+                    yield line, InputError("a quote opens and is never closed")
                 else:
                     yield line, InputError(f"a quote is out of place ({error})")
                 done += 1

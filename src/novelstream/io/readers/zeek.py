@@ -1,4 +1,4 @@
-"""Zeek's tab-separated logs, which declare their own fields and types."""
+"""Zeek's logs, which declare their own fields and types."""
 
 import re
 from collections.abc import Iterator
@@ -19,11 +19,16 @@ _NUMBERS = {
     "interval": pl.Float64,
 }
 _ESCAPE = re.compile(rb"\\\\|\\x(0[89acd]|(?!7f)[2-9a-f][0-9a-f])")
-_DIRECTIVE = re.compile(rb"^#(\w+)[ \t]?(.*)\n", re.MULTILINE)
+_DIRECTIVE = re.compile(rb"^#(\w+)[\t -~]?(.*)\n", re.MULTILINE)
 
 
 def read_zeek(opened: Opened) -> Iterator[pl.DataFrame]:
-    settings = {"set_separator": ",", "empty_field": "(empty)", "unset_field": "-"}
+    settings = {
+        "separator": "\t",
+        "set_separator": ",",
+        "empty_field": "(empty)",
+        "unset_field": "-",
+    }
     for line, data in opened.blocks():
         pieces = _DIRECTIVE.split(data) if b"#" in data else [data]
         # Logs joined end to end bring a new header in the middle.
@@ -37,13 +42,16 @@ def read_zeek(opened: Opened) -> Iterator[pl.DataFrame]:
 
 
 def _rows(block: TextBlock, settings: dict[str, str], opened: Opened) -> Iterator[pl.DataFrame]:
-    names = tidy_names(settings.get("fields", "").split("\t"))
-    types = settings.get("types", "").split("\t")
+    if len((separator := _unescaped(settings["separator"])).encode()) != 1:
+        raise line_error(block.line, f"its #separator {separator!r} is not one character")
+    names = tidy_names(settings.get("fields", "").split(separator))
+    types = settings.get("types", "").split(separator)
     if "fields" not in settings or len(names) != len(types):
         raise line_error(block.line, "no matching #fields and #types lines come before this row")
-    table = Table(names, "\t", Typer())
+    table = Table(names, separator, Typer())
     whole = table.parse(block.data, quote=None)
-    runs = opened.rows(block.numbered(), lambda line: table.fitted(line.split("\t")))
+    lines = enumerate(block.data.decode().split("\n"), block.line) if whole is None else ()
+    runs = opened.rows(lines, lambda line: table.fitted(line.split(separator)))
     for frame in map(table.gather, runs) if whole is None else [whole]:
         yield pl.DataFrame(
             [_typed(cells, kind, settings) for cells, kind in zip(frame, types, strict=True)]
