@@ -172,3 +172,12 @@ def test_a_mistake_gives_one_line_and_harms_no_file(command, fitted, line, messa
     (error,) = command(line, status=1).stderr.splitlines()
     assert error.startswith("error: ") and message in error
     assert contents() == before
+
+
+def test_an_encoding_can_be_named(command, flows):
+    text = flows[:300].write_csv().replace("web", "Muğla")
+    Path("sample.csv").write_bytes(text.encode("cp1254"))
+    command("fit sample.csv --label label --output m --encoding cp1254")
+    assert "Muğla" in Detector.load("m").classes
+    assert "not UTF-8" not in command("run sample.csv --model m --encoding cp1254").stderr
+    assert "no encoding 'turkish'" in command("learn m sample.csv --encoding turkish", 1).stderr

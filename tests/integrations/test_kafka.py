@@ -165,9 +165,13 @@ def test_a_monitor_runs_too(cluster, tmp_path):
     monitor, rows = fitted_monitor(), readings(50, seed=1) + readings(30, level=40, seed=2)
     monitor.save(model := tmp_path / "monitor.model")
     cluster.send("in", rows, partition=0)
-    with pytest.raises(InputError, match="takes no labels"):
-        drain(model, cluster)
-    drain(model, cluster, TOPICS._replace(labels=None))
+    drain(model, cluster)
     expected = monitor.process(rows)
     assert by_row(values(cluster, "in.verdicts"))["score"].equals(expected.to_polars()["score"])
     assert len(values(cluster, "in.events")) == len(expected.events) > 0
+    accept = {"verb": "accept", "incident": monitor.incidents[0].id}
+    cluster.send("labels", [accept, {"row": 3, "label": "up"}], partition=0)
+    drain(model, cluster)
+    assert not type(monitor).load(model).incidents
+    [letter] = cluster.read("in.dead-letters")
+    assert b"takes no labels" in dict(letter.headers())["error"]

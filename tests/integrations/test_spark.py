@@ -18,7 +18,7 @@ from novelstream.integrations.spark import SharedLearner, process_by_key, screen
 from novelstream.integrations.spark.columns import SCREENED
 from novelstream.integrations.spark.lane import Lane, Roles
 from tests.integrations import spark_job
-from tests.metrics.machines import fleet, shifted
+from tests.metrics.machines import fleet, machine, shifted
 from tests.spark_session import spark  # noqa: F401
 
 # ruff: noqa: F811
@@ -84,6 +84,16 @@ def test_mistakes_are_refused_on_the_driver(spark, fitted):
         process_by_key(table, Monitor(), "site", "seq", warm_up=9, label="label")
     with pytest.raises(RuntimeError, match="not fitted"):
         process_by_key(table, Detector(), "site", "seq")
+
+
+def test_a_monitor_takes_feedback(spark):
+    table = shifted(machine(400), "cpu", 300, 400, 40).with_columns(host=pl.lit("web"))
+    said = [None] * 399 + ['{"verb": "accept", "incident": 0}']
+    table = table.with_columns(said=pl.Series(said))
+    output = process_by_key(
+        to_spark(spark, table), Monitor(), "host", "time", warm_up=200, feedback="said"
+    )
+    assert output.orderBy("time").tail(1)[0].status == "applied: Incident 0 is accepted."
 
 
 def test_a_streaming_monitor_for_each_host_equals_one_process(spark, tmp_path):

@@ -39,8 +39,6 @@ class Pipeline:
         if len({*topics} - {None}) < 4 + bool(topics.labels):
             raise InputError("one topic is named for two purposes; give each its own")
         self._load()
-        if topics.labels and not self.stream.takes_labels:
-            raise InputError(f"{model}: a {type(self.model).__name__} takes no labels")
         self.judged = self.rejected = 0
         self._last_error = ""
 

@@ -45,7 +45,7 @@ def process_by_key(
         label: For a `Detector`. After the warm-up, a row with a value here is a label: it teaches
             the row whose number is in `about`, or else is learned from its own columns.
         about: See `label`.
-        feedback: For a `Detector`. A row with a JSON object here is that feedback, of any verb.
+        feedback: A row with a JSON object here is that feedback, of any verb.
         lateness: Hold a row back until its key has one this much later (seconds, for timestamps),
             so that rows which straddle micro-batches are still judged in order.
         idle: Drop the model of a key that has had no row for this many seconds of the clock.
@@ -60,7 +60,7 @@ def process_by_key(
         name and find_column(stream.columns, name, "the stream")
         for name in (label, about, feedback)
     )
-    said = _columns_of(template, warm_up, bool(label or feedback))
+    said = _columns_of(template, warm_up, bool(label))
     if idle is not None and not idle > 0:
         raise InputError("idle is a number of seconds, above 0")
     whole = {key, order, *(() if warm_up else (column.name for column in template.model.columns))}
@@ -144,9 +144,9 @@ def _flattened(
             yield column.alias(name)
 
 
-def _columns_of(stream: StreamModel, warm_up: int, has_feedback: bool) -> dict[str, str]:
+def _columns_of(stream: StreamModel, warm_up: int, has_labels: bool) -> dict[str, str]:
     """Also refuses, on the driver, a model that no executor could use."""
-    if has_feedback and not stream.takes_labels:
+    if has_labels and not stream.takes_labels:
         raise InputError(f"a {type(stream.model).__name__} takes no labels")
     if warm_up < 0 or (warm_up and not stream.needs_warm_up):
         raise InputError("warm_up is a number of rows, for a Detector or a Monitor")
