@@ -24,6 +24,8 @@ BRIEF, LONGEST_WINDOW = 6, 720  # rows; the long window is half a period
 # How far a window must lie beyond all the earlier ones: in the series' standard deviations, for
 # the brief and the long window, and also in those of a window from one cycle to the next.
 MARGINS, NOISE_MARGINS = (1.3, 0.55), (4.0, 2.3)
+# The same for a long window that is unlike only the same day of earlier weeks, as a holiday is.
+WEEKLY_MARGIN, WEEKLY_NOISE_MARGIN = 1.2, 4.0
 
 
 @stored_tuple("change.cycle")
@@ -31,28 +33,26 @@ class Cycle(NamedTuple):
     period: float  # rows
     brief_bar: float  # the least distance that rings, in the series' units
     long_bar: float
+    weekly_bar: float
 
 
 def find_cycle(values: Floats) -> Cycle | None:
     """The cycle of these finite values, if they hold enough of one."""
     count, (mean, slope) = len(values), line_through(values)
     changes = values - mean - slope * (np.arange(count) - count / 2)
-    changes = changes.clip(*np.quantile(changes, [0.01, 0.99]))
-    if not changes.std() > 1e-9 * np.abs(values).max():
+    changes = changes.clip(*np.interp([0.01, 0.99], np.linspace(0, 1, count), np.sort(changes)))
+    if not (deviation := changes.std()) > 1e-9 * np.abs(values).max():
         return None
-    spectrum = fft.rfft(
-        (changes - changes.mean()) / changes.std(), size := fft.next_fast_len(2 * count)
-    )
-    lags = np.arange(count // 2)
-    likeness = fft.irfft(spectrum * spectrum.conj(), size)[lags] / (count - lags)
+    lags, size = count // 2, fft.next_fast_len(count + count // 2, real=True)
+    spectrum = fft.rfft(((changes - changes.mean()) / deviation).astype(np.float32), size)
+    likeness = fft.irfft(spectrum * spectrum.conj(), size)[:lags] / (count - np.arange(lags))
     if not (period := _period(likeness, count)):
         return None
-    bars = [
-        max(margin * changes.std(), noises * _noise(values, period, window))
-        for margin, noises, window in zip(MARGINS, NOISE_MARGINS, windows_of(period), strict=True)
-    ]
-    caution = FIRST_WEEK if count < WEEK * period else 1
-    return Cycle(period, *(caution * bar for bar in bars))
+    caution, bars = FIRST_WEEK if count < WEEK * period else 1, []
+    for margin, noises, window in zip(MARGINS, NOISE_MARGINS, windows_of(period), strict=True):
+        daily, weekly = _noise(values, period, window)
+        bars.append(caution * max(margin * deviation, noises * min(daily, weekly)))
+    return Cycle(period, *bars, max(WEEKLY_MARGIN * deviation, WEEKLY_NOISE_MARGIN * weekly))
 
 
 def _period(likeness: Floats, count: int) -> float | None:
@@ -77,12 +77,12 @@ def _period(likeness: Floats, count: int) -> float | None:
     return period
 
 
-def _noise(values: Floats, period: float, window: int) -> float:
-    """How much a window's mean varies from one cycle, or one week of them, to the next."""
+def _noise(values: Floats, period: float, window: int) -> list[float]:
+    """How much a window's mean varies from one cycle, and one week of them, to the next."""
     totals = np.cumsum(values - np.median(values))
     means = (totals[window:] - totals[:-window]) / window
-    lags = [lag for times in (1, WEEK) if 2 * (lag := round(times * period)) < len(means)]
-    return min(1.48 * float(np.median(np.abs(means[lag:] - means[:-lag]))) for lag in lags)
+    gaps = (np.abs(means[lag:] - means[:-lag]) for lag in (round(period), round(WEEK * period)))
+    return [1.48 * float(np.median(each)) if len(each) > period else np.inf for each in gaps]
 
 
 @kernel(inline="always")
@@ -91,19 +91,19 @@ def windows_of(period: float) -> tuple[int, int]:
 
 
 @kernel
-def excess(values: Floats, period: float, window: int) -> float:
-    """How far the last `window` values lie beyond the same ones of all earlier cycles.
+def excess(values: Floats, period: float, window: int, step: int) -> float:
+    """How far the last `window` values lie beyond the same ones of every `step`th earlier cycle.
 
     It is negative if they are within, and 0 if there are too few cycles.
     """
     count, slack = len(values), max(int(period / SLACK), 1)
-    first = int(np.ceil(window / period))
+    first = max(int(np.ceil(window / period)), step)
     cycles = min(int((count - window - slack) / period), first + MOST_CYCLES - 1)
-    if cycles - first + 1 < FEWEST_CYCLES:
+    if cycles < first + max(FEWEST_CYCLES - step, 0):
         return 0.0
     now, nearest = _typical(values[count - window :]), np.inf
     low, high = np.inf, -np.inf
-    for cycle in range(first, cycles + 1):
+    for cycle in range(first, cycles + 1, step):
         for shift in (0, -slack, slack):
             stop = count - round(cycle * period) + shift
             earlier = _typical(values[stop - window : stop])

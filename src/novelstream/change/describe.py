@@ -89,7 +89,7 @@ def _differences(case: Case, signals: Signals) -> Iterator[Difference]:
             cells = case.cells[source.name]
             before, after = cells[: case.split], cells[case.split :]
             if source.kind == "category":
-                yield _mix(source.name, before, after)
+                yield _mix(case, suspect.signal, source.name)
             elif source.kind != "sparse":
                 yield _wording(source.name, before, after)
             elif signals.schema:
@@ -185,11 +185,16 @@ def _centred_ranks(values: Floats) -> Floats:
     return ordered.searchsorted(values) + ordered.searchsorted(values, "right") - float(len(values))
 
 
-def _mix(name: str, before: list[Any], after: list[Any]) -> Difference:
-    old, new = (
-        Counter(to_category(cell) or "(missing)" for cell in side) for side in (before, after)
-    )
-    return _shares(name, "mix", _moved(old, len(before), new, len(after), QUOTED))
+def _mix(case: Case, signal: int, name: str) -> Difference:
+    cells, sides = case.cells[name], (slice(case.split), slice(case.split, None))
+    old, new = (_category_counts(case.values[rows, signal], cells[rows]) for rows in sides)
+    return _shares(name, "mix", _moved(old, old.total(), new, new.total(), QUOTED))
+
+
+def _category_counts(hashes: Floats, cells: list[Any]) -> Counter[str]:
+    _, firsts, counts = np.unique(hashes, return_index=True, return_counts=True)
+    names = (to_category(cells[place]) or "(missing)" for place in firsts.tolist())
+    return Counter(dict(zip(names, counts.tolist(), strict=True)))
 
 
 def _wording(name: str, before: list[Any], after: list[Any]) -> Difference:

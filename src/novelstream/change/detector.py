@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from numbers import Real
@@ -69,6 +70,7 @@ class ChangeDetector(Model, tag="change.change-detector"):
     _kinds: dict[str, str]
     _early: list[Any] | csr_array
     _follower: "_Reviewer | None"
+    transient = ("_early_watch",)
 
     def __init__(
         self,
@@ -86,6 +88,10 @@ class ChangeDetector(Model, tag="change.change-detector"):
         self.notes = {}
         self._early = []
         self._follower = None
+        self.restore()
+
+    def restore(self) -> None:
+        self._early_watch: _EarlyWatch | None = None
 
     @property
     def columns(self) -> list[Column]:
@@ -132,22 +138,15 @@ class ChangeDetector(Model, tag="change.change-detector"):
         follower.history.extend(seen)
         follower.series_alarm = seen[-1] if seen else None
         self._follower, self._early, self.rows = follower, [], 0  # nothing after this can fail
+        self.restore()
         return news + self._follow(follower, parts)
 
     def _early_changes(self, early: Any) -> list[Change]:
-        """Breaks in the warm-up, whose columns are read as its first few rows suggest."""
         if self.method != "scan" or isinstance(early, csr_array) or len(early) < FIRST_LOOK:
             return []
-        try:
-            schema = Schema(early[:FIRST_LOOK], self._kinds)
-            if len(schema.number_names) > MOST_COLUMNS or schema.is_sparse:
-                return []
-            rows = schema.read(early)
-        except InputError:  # the whole warm-up may yet have columns, and it is checked in its turn
-            return []
-        times = next((rows.others[name] for name in schema.names_of("time")), None)
-        watch = SeriesWatch(schema.number_names, self.false_alarm_interval)
-        return watch.take(np.ascontiguousarray(rows.numbers), times)
+        if not self._early_watch or self._early_watch.rows != self.rows:  # as after a failed call
+            self._early_watch = _EarlyWatch(early, self._kinds, self.false_alarm_interval)
+        return self._early_watch.catch_up(early)
 
     def _infer(self, early: Table) -> Schema:
         """A measurement that has only risen so far is a trend, if its values are not whole."""
@@ -189,6 +188,27 @@ def check_interval(interval: object) -> None:
     """Refuse a `false_alarm_interval` that is no number of rows."""
     if not (isinstance(interval, Real) and 10 <= float(interval) < math.inf):
         raise InputError(f"false_alarm_interval is a number of rows, at least 10, not {interval!r}")
+
+
+class _EarlyWatch:
+    """Finds breaks in the warm-up, whose columns are read as its first few rows suggest."""
+
+    def __init__(self, early: Any, kinds: dict[str, str], interval: float) -> None:
+        self.rows, self._changes, self._watch = 0, list[Change](), None
+        # The whole warm-up may yet have columns, and it is checked in its turn.
+        with suppress(InputError):
+            self._schema = schema = Schema(early[:FIRST_LOOK], kinds)
+            if len(schema.number_names) <= MOST_COLUMNS and not schema.is_sparse:
+                self._watch = SeriesWatch(schema.number_names, interval)
+
+    def catch_up(self, early: Any) -> list[Change]:
+        """All the breaks in the warm-up so far."""
+        if self._watch and self.rows < len(early):
+            rows, clocks = self._schema.read(early[self.rows :]), self._schema.names_of("time")
+            times = rows.others[clocks[0]] if clocks else None
+            self._changes += self._watch.take(rows.numbers, times)
+        self.rows = len(early)
+        return list(self._changes)
 
 
 class _Reviewer(Follower, tag="change.reviewer"):

@@ -8,7 +8,6 @@ import polars as pl
 
 from novelstream.arrays import Floats, Integers
 from novelstream.change import cycles, trends
-from novelstream.change.cycles import Cycle
 from novelstream.change.describe import Change, Difference, compare, summarise
 from novelstream.search.compiling import kernel
 from novelstream.storage.state import Stored, within
@@ -16,10 +15,12 @@ from novelstream.tables.times import DAY, Clock
 
 MOST_COLUMNS = 64
 CAPACITY, DROPPED = 8192, 2048  # rows remembered, and how many of them go when that is full
+LARGEST = 1e100  # anything beyond is no measurement
 FIRST_LOOK = 12  # rows
 SURVEY = 64  # rows between two decisions on which columns are series
 WINDOW = 256  # rows since a break, at most, that lines are fitted to
 STRIDE, LONG_STRIDE = 2, 16  # rows between two looks: the latter at long windows of old series
+WIDE_STRIDE = 8  # the same for many young series, in which only a sudden break counts
 # A young series has no past to show how it wanders, so a break in it need only be plain to see.
 YOUNG = 512  # rows
 YOUNG_VISIBLE = 2.8  # the evidence for that over the logarithm of its rows, for one column
@@ -39,7 +40,8 @@ LONGEST_WAIT = 1 << 16  # rows between two searches for a cycle that is not ther
 LIVELY, SMOOTH = 0.25, 0.7  # the persistence at which a column may have a cycle, or a trend
 
 # Rows of `SeriesWatch.columns`.
-_IS_SMOOTH, _START, _PERIOD, _BRIEF_BAR, _LONG_BAR, _QUIET_UNTIL, _NEXT_SEARCH, _WAY = range(8)
+_PERIOD, _BRIEF_BAR, _LONG_BAR, _WEEKLY_BAR = range(4)  # a `Cycle`
+_IS_SMOOTH, _START, _QUIET_UNTIL, _NEXT_SEARCH, _WAY, _FIELDS = range(4, 10)
 # `_NEXT_SEARCH` is minus the row from which a search is allowed, or positive when one is due.
 
 
@@ -54,6 +56,7 @@ class SeriesWatch(Stored, tag="change.series-watch"):
 
     Attributes:
         values: The latest rows, column by column, with gaps filled by the value before.
+        seen, due: Their length at the last look, and at the next.
         first: The row with which they begin.
         times: The latest cells of the time column.
         day: Rows in a day, if times show that there are several; else 0.
@@ -65,9 +68,11 @@ class SeriesWatch(Stored, tag="change.series-watch"):
     interval: float
     values: Annotated[Floats, "series", None]
     length: int
+    seen: int
+    due: int
     first: int
     times: list[Any]
-    columns: Annotated[Floats, 8, "series"]
+    columns: Annotated[Floats, _FIELDS, "series"]
     width: int
     day: float
     last_alarm: int
@@ -76,14 +81,14 @@ class SeriesWatch(Stored, tag="change.series-watch"):
     def __init__(self, names: list[str], interval: float, first: int = 0) -> None:
         self.names, self.width, self.interval = names[:MOST_COLUMNS], len(names), interval
         self.values, self.length, self.first = np.zeros((len(self.names), YOUNG)), 0, first
-        self.times, self.columns = [], np.zeros((8, len(self.names)))
-        self.day, self.last_alarm, self.patience = 0.0, 0, 0
+        self.times, self.columns = [], np.zeros((_FIELDS, len(self.names)))
+        self.day, self.last_alarm, self.patience, self.seen, self.due = 0.0, 0, 0, 0, 0
         self.columns[_IS_SMOOTH], self.columns[_START] = 1, first
 
     def invariants(self) -> dict[str, bool]:
         periods = self.columns[_PERIOD]
         return {
-            "length": within(self.length, self.values.shape[1]),
+            "length": within([self.length, self.seen], self.values.shape[1]),
             "columns": within(periods[periods != 0], CAPACITY, cycles.SHORTEST_PERIOD - 1),
         }
 
@@ -95,18 +100,26 @@ class SeriesWatch(Stored, tag="change.series-watch"):
         if before < FIRST_LOOK <= len(self.times):
             self.day = _rows_in_day(self.times[:FIRST_LOOK])
         while position < len(values) and self.names:
-            stop = min(self.values.shape[1], self.length + len(values) - position)
-            bars = self._bars()
-            length, is_due = _advance(
-                values[position:], self.values, self.length, stop, self.first, self.columns, bars
-            )
-            position, self.length = position + length - self.length, length
-            if is_due and (change := self._look(bars, before + position)):
-                changes.append(change)
-            if self.length == self.values.shape[1]:
+            count = min(self.values.shape[1] - self.length, len(values) - position)
+            stop, block = self.length + count, values[position : position + count]
+            self.values[:, self.length : stop] = block[:, : len(self.names)].T
+            position, self.length = position + count, stop
+            while self.due <= stop:
+                changes += self._advance(before + position - stop)
+            if stop == self.values.shape[1]:
                 self._make_room()
         del self.times[: -2 * cycles.LONGEST_WINDOW]
         return changes
+
+    def _advance(self, clock: int) -> list[Change]:
+        """Go on to a look that finds something. `clock` is the first row's place in `times`."""
+        windows, arguments = np.zeros(len(self.names), np.int64), (self.first, self.columns)
+        self.seen, is_found = _advance(
+            self.values, self.seen, self.length, *arguments, *self._bars(), windows
+        )
+        change = is_found and self._look(windows, clock + self.seen)
+        self.due = _next_look(self.seen, *arguments)
+        return [change] if change else []
 
     def _bars(self) -> Bars:
         visible = YOUNG_VISIBLE * (1 + WIDTH_COST * math.log(self.width))
@@ -117,29 +130,31 @@ class SeriesWatch(Stored, tag="change.series-watch"):
         if self.length < CAPACITY:
             self.values = np.hstack([self.values, np.zeros_like(self.values)])
         else:
-            self.values[:, :-DROPPED] = self.values[:, DROPPED:]
+            for series in self.values:  # moves in place, unlike 2-D
+                series[:-DROPPED] = series[DROPPED:]
             self.length, self.first = self.length - DROPPED, self.first + DROPPED
+            self.seen, self.due = self.seen - DROPPED, self.due - DROPPED
 
-    def _look(self, bars: Bars, clock: int) -> Change | None:
+    def _look(self, windows: Integers, clock: int) -> Change | None:
         """Describe what rang, and search for cycles. `clock` is the next row's place in `times`."""
-        row, found = self.first + self.length, []
-        for place, name in enumerate(self.names):
-            state, values = self.columns[:, place], self.values[place, : self.length]
-            if window := _ringing(values, row, state, bars):
-                if state[_PERIOD]:
-                    window, difference = _leave_cycle(name, values, state[_PERIOD], window)
-                    state[_QUIET_UNTIL] = (
-                        row + state[_PERIOD] + cycles.windows_of(state[_PERIOD])[1]
-                    )
-                else:
-                    recent, state[_START] = _since_start(values, row, state), row - window
-                    if trends.is_curve(recent, len(recent) - window, CLEARER if row > YOUNG else 1):
-                        continue
-                    difference = _leave_trend(name, recent, window)
-                if state[_PERIOD] or not self._may_be_daily(state, difference, row):
-                    found.append((window, difference))
+        row, found = self.first + self.seen, []
+        for place in np.flatnonzero(windows).tolist():
+            state, values = self.columns[:, place], self.values[place, : self.seen]
+            name, window = self.names[place], int(windows[place])
+            if state[_PERIOD]:
+                window, difference = _leave_cycle(name, values, state[_PERIOD], window)
+                state[_QUIET_UNTIL] = (
+                    row + state[_PERIOD] + cycles.windows_of(state[_PERIOD])[1]
+                )
+            else:
+                recent, state[_START] = _since_start(values, row, state), row - window
+                if trends.is_curve(recent, len(recent) - window, CLEARER if row > YOUNG else 1):
+                    continue
+                difference = _leave_trend(name, recent, window)
+            if state[_PERIOD] or not self._may_be_daily(state, difference, row):
+                found.append((window, difference))
         for place in np.flatnonzero(self.columns[_NEXT_SEARCH] > 0).tolist():
-            self._search(self.columns[:, place], self.values[place, : self.length], row)
+            self._search(self.columns[:, place], self.values[place, : self.seen], row)
         found = [each for each in found if row - each[0] >= self.last_alarm + self.patience]
         if not found:
             return None
@@ -165,42 +180,63 @@ class SeriesWatch(Stored, tag="change.series-watch"):
         cycle = cycles.find_cycle(values) if len(values) >= SURVEY else None
         is_hidden = state[_QUIET_UNTIL] > max(row - len(values), YOUNG)
         if cycle or not is_hidden:
-            state[_PERIOD : _LONG_BAR + 1] = cycle or Cycle(0, 0, 0)
+            state[:_IS_SMOOTH] = cycle or 0
         wait = min(row // 4, DROPPED if state[_PERIOD] else LONGEST_WAIT)
         state[_NEXT_SEARCH] = -(row + wait)
 
 
 @kernel
 def _advance(
-    rows: Floats,
     values: Floats,
+    seen: int,
     length: int,
-    stop: int,
     first: int,
     columns: Floats,
-    bars: Bars,
+    visible: float,
+    sudden: float,
+    is_strict: bool,
+    windows: Integers,
 ) -> tuple[int, bool]:
-    """Append `rows` until `stop`, or until a column rings or is due a search for its cycle."""
-    start = length
-    while length < stop:
-        stride = LONG_STRIDE if columns[_IS_SMOOTH].any() else SURVEY
-        is_young = first + length < YOUNG and stride < SURVEY
-        stride = STRIDE if is_young or columns[_PERIOD].any() else stride
-        until = min(stop, length + stride - (first + length) % stride)
+    """Look on from `seen`, until a column rings or is due a search for its cycle.
+
+    Fills gaps in `values`, and sets `windows` as `_ringing` gives them.
+    """
+    bars, is_found = Bars(visible, sudden, is_strict), False
+    while not is_found:
+        until = _next_look(seen, first, columns)
+        if until > length:
+            break
+        row = first + until
         for place in range(len(values)):
-            last = values[place, length - 1] if length else np.nan
-            for position in range(length, until):
-                value = rows[position - start, place]
-                values[place, position] = last = value if abs(value) < 1e100 else last
-        length, row, is_due = until, first + until, False
-        for place in range(0 if row % stride else len(values)):
+            series, state = values[place, :until], columns[:, place]
+            _fill_gaps(series, seen)
             if row % SURVEY == 0:
-                is_due |= _survey(values[place, :length], row, columns[:, place], bars)
-            if columns[_IS_SMOOTH, place] or columns[_PERIOD, place]:
-                is_due |= _ringing(values[place, :length], row, columns[:, place], bars) > 0
-        if is_due:
-            return length, True
-    return length, False
+                is_found |= _survey(series, row, state, bars)
+            if state[_IS_SMOOTH] or state[_PERIOD]:
+                windows[place] = _ringing(series, row, state, bars)
+                is_found |= windows[place] > 0
+        seen = until
+    return seen, is_found
+
+
+@kernel
+def _next_look(seen: int, first: int, columns: Floats) -> int:
+    stride = LONG_STRIDE if columns[_IS_SMOOTH].any() else SURVEY
+    if first + seen < YOUNG and stride < SURVEY:
+        stride = STRIDE if columns.shape[1] <= FEW_COLUMNS else WIDE_STRIDE
+    stride = STRIDE if columns[_PERIOD].any() else stride
+    return seen + stride - (first + seen) % stride
+
+
+@kernel
+def _fill_gaps(values: Floats, start: int) -> None:
+    """From `start`, replace what is missing or absurd by the value before."""
+    news, present = values[start:], 0
+    for place in range(len(news)):  # this loop vectorises, and the next cannot
+        present += abs(news[place]) < LARGEST
+    for place in range(start, len(values) if present < len(news) else 0):
+        if not abs(values[place]) < LARGEST:
+            values[place] = values[place - 1] if place else np.nan
 
 
 @kernel
@@ -227,10 +263,14 @@ def _ringing(values: Floats, row: int, state: Floats, bars: Bars) -> int:
         brief, long = cycles.windows_of(period)
         if row < state[_QUIET_UNTIL]:
             return 0
-        if cycles.excess(values, period, brief) > state[_BRIEF_BAR]:
+        if cycles.excess(values, period, brief, 1) > state[_BRIEF_BAR]:
             return brief
-        is_due = row % (STRIDE * max(long // LONG_STRIDE, 1)) == 0
-        return long if is_due and cycles.excess(values, period, long) > state[_LONG_BAR] else 0
+        if row % (STRIDE * max(long // LONG_STRIDE, 1)):
+            return 0
+        rings = cycles.excess(values, period, long, 1) > state[_LONG_BAR]
+        if row > state[_QUIET_UNTIL] + cycles.WEEK * period:  # else last week had the old level
+            rings |= cycles.excess(values, period, long, cycles.WEEK) > state[_WEEKLY_BAR]
+        return long * rings
     recent = _since_start(values, row, state)
     stride = LONG_STRIDE if row > YOUNG else STRIDE * (1 + (len(recent) > SURVEY))
     if not state[_IS_SMOOTH] or row % stride or len(recent) < FIRST_LOOK or np.isnan(recent[0]):

@@ -12,6 +12,8 @@ SHORTEST_BEFORE, SHORTEST_AFTER = 6, 4  # rows on each side of a break
 LEAST_FREEDOM = 6.0  # independent rows that even the smoothest series is worth
 BIAS = 6.0  # over the rows: how much fitting two lines lowers the residuals' autocorrelation
 
+_summing = kernel(fastmath={"reassoc"}, error_model="numpy")  # lets sums use vector registers
+
 
 class Break(NamedTuple):
     """The best split of a series into two lines. Evidence is a log likelihood ratio."""
@@ -22,10 +24,10 @@ class Break(NamedTuple):
     unexplained: float  # the share of the variance that the two lines leave
 
 
-@kernel(error_model="numpy")
+@_summing
 def best_break(values: Floats) -> Break:
     """`values` are finite."""
-    count, centred = len(values), values - values.mean()
+    count, centred = len(values), values - _mean(values)
     split = _best_split(centred)
     if split < SHORTEST_BEFORE or count - split < SHORTEST_AFTER:  # too early to place it
         return Break(split, 0.0, 0.0, 1.0)
@@ -33,10 +35,10 @@ def best_break(values: Floats) -> Break:
     one, one_sudden = _fit_line(centred, residuals), _unpredicted(residuals)
     before = _fit_line(centred[:split], residuals[:split])
     after = _fit_line(centred[split:], residuals[split:])
-    squares = (centred * centred).sum()
-    rounding = 1e-9 * squares + 1e-24 * (values * values).sum() + 1e-300
+    squares = _dot(centred, centred)
+    rounding = 1e-9 * squares + 1e-24 * _dot(values, values) + 1e-300
     two, two_sudden = before + after + rounding, _unpredicted(residuals) + rounding
-    memory = min(max((residuals[1:] * residuals[:-1]).sum() / two + BIAS / count, 0.0), 1.0)
+    memory = min(max(_dot(residuals[1:], residuals[:-1]) / two + BIAS / count, 0.0), 1.0)
     freedom = LEAST_FREEDOM + (count - 4 - LEAST_FREEDOM) * (1 - memory) / (1 + memory)
     # A burst is noisier than what came before it, and is judged by its own noise.
     noise = max(two, after / (count - split - 2) * (count - 4))
@@ -52,68 +54,64 @@ def is_curve(values: Floats, split: int, slack: float) -> bool:
     return bool(np.polyfit(places, values - values.mean(), 3, full=True)[1].sum() < slack * lines)
 
 
-@kernel(error_model="numpy")
+@_summing
 def _best_split(values: Floats) -> int:
     count = len(values)
-    total, moment = values.sum(), (values * np.arange(count)).sum()
-    best, most, head, head_moment = 0, -1.0, 0.0, 0.0
-    for split in range(1, count - 2):
-        head += values[split - 1]
-        head_moment += (split - 1) * values[split - 1]
-        if split > 3:
-            explained = _explained(0, split, head, head_moment)
-            explained += _explained(split, count, total - head, moment - head_moment)
-            if explained > most:
-                best, most = split, explained
-    return best
+    totals, moments, explained = np.zeros(count + 1), np.zeros(count + 1), np.empty(count)
+    total = moment = 0.0
+    for place in range(count):
+        totals[place + 1] = total = total + values[place]
+        moments[place + 1] = moment = moment + place * values[place]
+    for split in range(count):  # apart from the running totals, so that it vectorises
+        head = _explained(0, split, totals[split], moments[split])
+        tail = _explained(split, count, total - totals[split], moment - moments[split])
+        explained[split] = head + tail
+    return 4 + int(explained[4 : count - 2].argmax())
 
 
 @kernel(inline="always", error_model="numpy")
 def _explained(start: int, stop: int, total: float, moment: float) -> float:
     """The sum of squares that a line accounts for, given the sums of y and of position times y."""
-    count, tilt = stop - start, moment - total * (start + stop - 1) / 2
-    return (total * total + 12 * tilt * tilt / (count * count - 1)) / count
+    count, tilt = float(stop - start), moment - total * (start + stop - 1) / 2
+    return (total * total * (count * count - 1) + 12 * tilt * tilt) / (count * count * count - count)
 
 
-@kernel(error_model="numpy")
+@_summing
 def _fit_line(values: Floats, residuals: Floats) -> float:
     """Fill `residuals`, and return the sum of their squares."""
     mean, slope = line_through(values)
     squares = 0.0
-    for place, value in enumerate(values):
-        residuals[place] = value - mean - slope * (place - (len(values) - 1) / 2)
+    for place in range(len(values)):
+        residuals[place] = values[place] - mean - slope * (place - (len(values) - 1) / 2)
         squares += residuals[place] ** 2
     return squares
 
 
-@kernel(error_model="numpy")
+@_summing
 def line_through(values: Floats) -> tuple[float, float]:
     """The mean, and the slope per row."""
-    count, mean, tilt = len(values), values.mean(), 0.0
-    for place, value in enumerate(values):
-        tilt += (place - (count - 1) / 2) * (value - mean)
+    count, mean, tilt = len(values), _mean(values), 0.0
+    for place in range(count):
+        tilt += (place - (count - 1) / 2) * (values[place] - mean)
     return mean, 12 * tilt / (count * (count * count - 1))
 
 
-@kernel(error_model="numpy")
+@_summing
 def _unpredicted(residuals: Floats) -> float:
     """The sum of squares that is left once each value is predicted from the one before."""
-    lagged = earlier = later = 0.0
-    for place in range(1, len(residuals)):
-        lagged += residuals[place] * residuals[place - 1]
-        earlier += residuals[place - 1] ** 2
-        later += residuals[place] ** 2
+    heads, tails = residuals[:-1], residuals[1:]
+    lagged, earlier, later = _dot(heads, tails), _dot(heads, heads), _dot(tails, tails)
     memory = min(max(lagged / (earlier + 1e-300), 0.0), 1.0)
     return later - 2 * memory * lagged + memory**2 * earlier + (1 - memory**2) * residuals[0] ** 2
 
 
-@kernel(error_model="numpy")
+@_summing
 def persistence(values: Floats) -> float:
     """The share of chance crossings of the mean that do not happen: near 0 if independent."""
-    mean, above, crossings = values.mean(), 0, 0
-    for place in range(1, len(values)):
-        above += values[place] > mean
-        crossings += (values[place] > mean) != (values[place - 1] > mean)
+    mean, above, crossings, later = _mean(values), 0, 0, values[1:]
+    for place in range(len(later)):
+        above += later[place] > mean
+        crossings += (later[place] > mean) != (values[place] > mean)
     by_chance = 2 * above * (1 - above / (len(values) - 1))
     return 1 - crossings / by_chance if by_chance else 0.0
 
@@ -125,3 +123,19 @@ def rank_memory(values: Floats) -> float:
     ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") + 0.0
     spread = ((ranks - ranks.mean()) ** 2).sum()
     return 1 - (np.diff(ranks) ** 2).sum() / (2 * spread) if spread else 0.0
+
+
+@_summing
+def _mean(values: Floats) -> float:
+    total = 0.0
+    for place in range(len(values)):
+        total += values[place]
+    return total / len(values)
+
+
+@_summing
+def _dot(first: Floats, second: Floats) -> float:
+    total = 0.0
+    for place in range(len(first)):
+        total += first[place] * second[place]
+    return total
