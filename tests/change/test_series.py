@@ -54,7 +54,7 @@ def test_the_excess_is_the_distance_from_all_earlier_windows(random):
     values = np.r_[random.normal(size=494), np.full(6, 9.0)]
     stops = [500 - 50 * cycle + shift for cycle in range(1, 10) for shift in (-1, 0, 1)]
     highest = max(np.median(values[stop - 6 : stop]) for stop in stops)
-    assert cycles.excess(values, 50.0, 6) == pytest.approx(9 - highest)
+    assert cycles.excess(values, 50.0, 6, 1) == pytest.approx(9 - highest)
 
 
 @pytest.mark.parametrize("period", [7, 24, 52.18, 288])
@@ -136,3 +136,33 @@ def test_bursts_keep_to_the_rate_set_and_hide_no_large_change(random, width):
         values[99_000:, 0] *= 8
         rows = np.array([change.row for change in ChangeDetector(30_000).process(values)])
         assert (rows < 99_000).sum() <= 6 and (rows >= 99_000).any()
+
+
+def test_a_weekday_that_is_as_low_as_a_weekend_is_unlike_the_week_before():
+    days = np.repeat([*[10.0] * 5, 5, 5] * 3 + [10, 5], 48)
+    assert cycles.excess(days[:-5], 48.0, 24, 1) <= 0
+    assert cycles.excess(days[:-5], 48.0, 24, cycles.WEEK) == 5
+
+
+def test_a_steady_series_seldom_rings_in_its_first_rows():
+    random = np.random.default_rng(0)
+    starts = (lfilter([1], [1, -0.8], random.normal(size=(100, 1)), axis=0) for _ in range(200))
+    assert sum(bool(ChangeDetector().process(values)) for values in starts) <= 1
+
+
+def test_a_very_smooth_skewed_stream_keeps_the_false_alarm_rate():
+    noise = np.random.default_rng(0).normal(size=(100_000, 10))
+    assert len(ChangeDetector().process(np.exp(0.3 * lfilter([1], [1, -0.95], noise, axis=0)))) <= 2
+
+
+def test_rows_that_wait_for_the_next_look_are_saved_and_reported_on_time():
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({"x": random.normal(np.repeat([0, 3], 300)), "y": random.normal(size=600)})
+    table[401, "y"] = np.nan
+    detector, changes = ChangeDetector(), []
+    for number, row in enumerate(table.to_dicts()):
+        changes += (news := detector.process([row]))
+        assert all(change.row == number for change in news)
+        if number % 67 == 0:
+            detector = ChangeDetector.from_bytes(detector.to_bytes())
+    assert changes == ChangeDetector().process(table) != []

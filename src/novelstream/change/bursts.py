@@ -1,7 +1,6 @@
 """Measure how much large values cluster, which makes a spread seem to change when it has not."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from novelstream.arrays import Floats, Matrix
 from novelstream.search.compiling import kernel
@@ -10,17 +9,14 @@ BLOCK = 32  # rows
 FEWEST_ROWS = 256
 ALONE, TOGETHER = 4.0, 3.5  # standard errors that prove it: of one signal, and of their median
 MOST = 4.0  # a greater inflation comes of steps in the baseline, and not of bursts
-SMOOTH = 0.9  # autocorrelation from which a signal is discounted for wandering, and needs no more
-CAUTION = 2.0  # the power of the inflation that is allowed for, since bursts have long tails
 
 
-def measure(totals: Matrix, memory: NDArray[np.floating]) -> tuple[float, Floats]:
+def measure(totals: Matrix) -> tuple[float, Floats]:
     """The inflation that the signals share, and each one's own; 1 where none is proved.
 
-    `totals` are the (rows + 1, signals) running totals of their squared scores, and `memory`
-    their autocorrelations.
+    `totals` are the (rows + 1, signals) running totals of their squared scores.
     """
-    ratios, blocks = np.where(memory < SMOOTH, _ratios(totals), 1.0), (len(totals) - 1) // BLOCK
+    ratios, blocks = _ratios(totals), (len(totals) - 1) // BLOCK
     lively, error = ratios[ratios > 0], (2 / (blocks - 1)) ** 0.5
     shared = float(np.median(lively)) + error**2 / 3 if len(lively) else 1.0
     is_shared = shared > 1 + TOGETHER * error * (1.5 / max(len(lively), 1)) ** 0.5

@@ -20,12 +20,14 @@ from novelstream.change.describe import Change
 from novelstream.change.histogram import HistogramDetector
 from novelstream.change.published import PublishedFinder
 from novelstream.change.scanner import Scanner
+from novelstream.change.screen import STRIDE
 from novelstream.change.segment import FIRST_LENGTH, Cells, Segment
 from novelstream.change.series import FIRST_LOOK, MOST_COLUMNS, SeriesWatch
 from novelstream.change.signals import Signals
 from novelstream.change.watch import Follower
 from novelstream.errors import InputError, check_choice
 from novelstream.storage.model_file import Model
+from novelstream.storage.state import fresh
 from novelstream.tables.columns import KINDS, Column
 from novelstream.tables.network import layout_of
 from novelstream.tables.rows import Rows
@@ -38,6 +40,7 @@ WARM_UP = 128  # rows from which the kinds of the columns are inferred
 HISTORY = 1000  # changes
 SAME_CHANGE = 8  # rows after one finder's alarm, within which a change of the other's repeats it
 _SLICE = 8192  # rows read at a time, so that they stay in the processor's cache
+_PLAIN = frozenset({float, int, bool, str, type(None)})
 
 
 class ChangeDetector(Model, tag="change.change-detector"):
@@ -70,6 +73,7 @@ class ChangeDetector(Model, tag="change.change-detector"):
     _kinds: dict[str, str]
     _early: list[Any] | csr_array
     _follower: "_Reviewer | None"
+    _held: list[Any] = fresh(list)  # counted in `rows`, and not yet followed
     transient = ("_early_watch",)
 
     def __init__(
@@ -86,7 +90,7 @@ class ChangeDetector(Model, tag="change.change-detector"):
             check_choice(f"kind of column {name!r}:", kind, KINDS)
         self.rows = 0
         self.notes = {}
-        self._early = []
+        self._early, self._held = [], []
         self._follower = None
         self.restore()
 
@@ -115,7 +119,13 @@ class ChangeDetector(Model, tag="change.change-detector"):
         """Take the next rows, numbered on from the last call. Returns the alarms among them."""
         if self._follower is None:
             return self._warm_up(recognise(table))
-        return self._follow(self._follower, _read(self._follower.schema, table))
+        follower, held = self._follower, self._held
+        if not _is_plain_row(table) or follower.schema.is_sparse:
+            return self._follow(follower, _read(follower.schema, table))
+        # Nothing can ring between two looks, and rows are cheaper to take together.
+        held.append(table[0].copy())
+        self.rows += 1
+        return self._follow(follower, ()) if len(held) >= follower.rows_until_look else []
 
     def _warm_up(self, table: Table) -> list[Change]:
         """Hold rows back until there are enough to infer the columns' kinds."""
@@ -164,7 +174,9 @@ class ChangeDetector(Model, tag="change.change-detector"):
         return schema
 
     def _follow(self, follower: Follower, parts: Iterable[Rows]) -> list[Change]:
-        changes = []
+        changes, held, self._held = [], self._held, []
+        if held:
+            changes = follower.read(self.rows - len(held), follower.schema.read(held))
         for rows in parts:
             changes += follower.read(self.rows, rows)
             self.rows += len(rows)
@@ -229,6 +241,14 @@ class _Reviewer(Follower, tag="change.reviewer"):
         self.schema = schema
         self.history = deque(maxlen=HISTORY)
         self.pending = None
+
+    @property
+    def rows_until_look(self) -> int:
+        """How many more rows it takes before anything can ring."""
+        if not self.series:
+            return 1
+        wait = STRIDE - self.finder.segment.length % STRIDE
+        return min(wait, self.series.due - self.series.length) if self.series.names else wait
 
     def take(self, first_row: int, values: Floats, cells: Cells, rows: Rows) -> list[Change]:
         changes, start = [], 0
@@ -308,6 +328,12 @@ def _join(early: list[Any] | csr_array, table: Table) -> list[Any] | csr_array:
         )
     records = table if isinstance(table, list) else as_frame(table).to_dicts()
     return early + [{str(name): plain(cell) for name, cell in row.items()} for row in records]
+
+
+def _is_plain_row(table: Any) -> bool:
+    """Whether it is one mapping, which a model file could hold as it is."""
+    is_one = type(table) is list and len(table) == 1 and type(table[0]) is dict
+    return is_one and _PLAIN.issuperset(map(type, table[0].values()))
 
 
 def _is_numeric(table: Table) -> bool:

@@ -149,14 +149,13 @@ class Scanner(Finder, tag="change.scanner"):
         own = np.ones(1)
         if length >= bursts.FEWEST_ROWS:
             totals = self._sums[SPREAD, : 3 * length // 4 + 1, : tracks.counts[SPREAD]]
-            self._bursts, own = bursts.measure(totals, tracks.memory[: totals.shape[1]])
+            self._bursts, own = bursts.measure(totals)
         if self._bursts == own.max() == 1:
             return
         needed = np.ones_like(self._inflation)
         width = tracks.counts[SPREAD]
-        needed[:, :width] = sizes = np.maximum(own, np.full(width, self._bursts)) ** bursts.CAUTION
+        needed[:, :width] = sizes = np.maximum(own, np.full(width, self._bursts))
         needed[RELATION, : tracks.counts[RELATION]] = sizes[tracks.pairs.lanes].max(axis=0)
-        needed[LEVEL] **= 1 / bursts.CAUTION  # a burst's mean is less sure too, but less so
         extra = np.maximum(needed / self._inflation, 1)
         self._inflation *= extra
         self._moments[screen.PRECISION, :, : extra.shape[1]] /= np.sqrt(extra)

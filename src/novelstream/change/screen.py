@@ -19,7 +19,8 @@ SHORTEST_FOR_SHAPE = 44
 # `moments` is (these three, families, tracks), and `bars` is (families, these three, windows).
 PRECISION, SKEW, GAIN = range(3)
 ALONE, KNEE, POOLED = range(3)
-_FAST = {"reassoc", "contract", "nsz", "nnan", "ninf"}  # tracks are finite by construction
+# Tracks are finite by construction, and whatever passes the screen is then tested exactly.
+_FAST = {"reassoc", "contract", "nsz", "nnan", "ninf", "arcp", "afn"}
 
 
 @kernel(inline="always")

@@ -17,7 +17,7 @@ MOST_COLUMNS = 64
 CAPACITY, DROPPED = 8192, 2048  # rows remembered, and how many of them go when that is full
 LARGEST = 1e100  # anything beyond is no measurement
 FIRST_LOOK = 12  # rows
-SURVEY = 64  # rows between two decisions on which columns are series
+SURVEY = 64  # rows between two decisions on whether a column is a series; `WINDOW` if it was none
 WINDOW = 256  # rows since a break, at most, that lines are fitted to
 STRIDE, LONG_STRIDE = 2, 16  # rows between two looks: the latter at long windows of old series
 WIDE_STRIDE = 8  # the same for many young series, in which only a sudden break counts
@@ -31,6 +31,7 @@ CLEARER = 2.0  # times better than a smooth curve that the lines must then fit
 SUDDEN = 15.0  # the evidence of suddenness that is needed later, beyond log(interval * columns)
 DEPENDENT = 2.6  # standard errors of the ranks' autocorrelation, which independent rows lack
 UNEXPLAINED = 0.1  # the most variance that the lines may leave, unless the break is sudden
+PROVEN = 100  # rows; in fewer that is less, since two lines fit any short wandering series
 SMOOTH_RANKS = 0.92  # the ranks' autocorrelation below which an old series is left to the scanner
 SUBDAILY = 6 * 3600  # seconds; rows nearer in time may have a daily cycle that is yet to show
 # Steps that keep coming are how a stream behaves. So an alarm within this many patiences of the
@@ -143,9 +144,7 @@ class SeriesWatch(Stored, tag="change.series-watch"):
             name, window = self.names[place], int(windows[place])
             if state[_PERIOD]:
                 window, difference = _leave_cycle(name, values, state[_PERIOD], window)
-                state[_QUIET_UNTIL] = (
-                    row + state[_PERIOD] + cycles.windows_of(state[_PERIOD])[1]
-                )
+                state[_QUIET_UNTIL] = row + state[_PERIOD] + cycles.windows_of(state[_PERIOD])[1]
             else:
                 recent, state[_START] = _since_start(values, row, state), row - window
                 if trends.is_curve(recent, len(recent) - window, CLEARER if row > YOUNG else 1):
@@ -181,7 +180,9 @@ class SeriesWatch(Stored, tag="change.series-watch"):
         is_hidden = state[_QUIET_UNTIL] > max(row - len(values), YOUNG)
         if cycle or not is_hidden:
             state[:_IS_SMOOTH] = cycle or 0
-        wait = min(row // 4, DROPPED if state[_PERIOD] else LONGEST_WAIT)
+        wait = min(row // 4, DROPPED)
+        if not state[_PERIOD] and (row > CAPACITY or self.width > FEW_COLUMNS):
+            wait = min(row if row > CAPACITY else row // 2, LONGEST_WAIT)
         state[_NEXT_SEARCH] = -(row + wait)
 
 
@@ -210,7 +211,8 @@ def _advance(
         for place in range(len(values)):
             series, state = values[place, :until], columns[:, place]
             _fill_gaps(series, seen)
-            if row % SURVEY == 0:
+            is_idle = row > YOUNG and not (state[_IS_SMOOTH] or state[_PERIOD])
+            if row % (WINDOW if is_idle else SURVEY) == 0:
                 is_found |= _survey(series, row, state, bars)
             if state[_IS_SMOOTH] or state[_PERIOD]:
                 windows[place] = _ringing(series, row, state, bars)
@@ -280,7 +282,10 @@ def _ringing(values: Floats, row: int, state: Floats, bars: Bars) -> int:
         return 0
     if (is_old or bars.is_strict) and found.sudden < bars.sudden:
         return 0
-    if found.sudden < SUDDEN and found.unexplained > UNEXPLAINED:  # as when it only wanders
+    # Where noise grows with the level, every surge looks sudden, except in logarithms.
+    if is_old and recent.min() > 0 and trends.best_break(np.log(recent)).sudden < bars.sudden:
+        return 0
+    if found.sudden < SUDDEN and found.unexplained > UNEXPLAINED * min(row / PROVEN, 1):
         return 0
     least = SMOOTH_RANKS if is_old else DEPENDENT / min(len(values), WINDOW) ** 0.5
     return len(recent) - found.split if trends.rank_memory(values[-WINDOW:]) > least else 0

@@ -252,7 +252,8 @@ def _tidy(number: float) -> float | int | None:
 
 def _to_cells(series: pl.Series) -> list[Any]:
     cells = series.to_list()
-    return cells if series.dtype in (pl.String, pl.Int64) else [plain(cell) for cell in cells]
+    is_plain = series.dtype == pl.String or series.dtype.is_integer()
+    return cells if is_plain else [plain(cell) for cell in cells]
 
 
 def _to_numbers(frame: pl.DataFrame) -> Floats:
