@@ -188,3 +188,15 @@ def test_a_long_table_sorted_by_metric_is_judged_metric_by_metric():
     monitor, scores = watched(table.sort("metric", maintain_order=True), 1200)
     assert monitor.layout.width == 1
     assert scores.alarm[3100 - 1200] and scores.alarm.mean() < 0.01
+
+
+def test_a_lone_cyclic_metric_rings_on_a_day_that_is_only_a_little_low():
+    rows = np.arange(12 * DAY)
+    cycle = (
+        100 + 50 * np.sin(2 * np.pi * rows / DAY) + np.random.default_rng(0).normal(size=len(rows))
+    )
+    holiday = 5 * np.exp(-(((rows - 10 * DAY) / 20) ** 2))
+    table = pl.DataFrame({"minute": 5 * rows, "riders": cycle - holiday})
+    _, scores = watched(table, 9 * DAY)
+    assert scores.alarm[DAY - 20 : DAY].sum() == 1
+    assert scores.alarm.sum() <= 2  # noise may also set a record

@@ -73,7 +73,9 @@ def _best_split(values: Floats) -> int:
 def _explained(start: int, stop: int, total: float, moment: float) -> float:
     """The sum of squares that a line accounts for, given the sums of y and of position times y."""
     count, tilt = float(stop - start), moment - total * (start + stop - 1) / 2
-    return (total * total * (count * count - 1) + 12 * tilt * tilt) / (count * count * count - count)
+    return (total * total * (count * count - 1) + 12 * tilt * tilt) / (
+        count * count * count - count
+    )
 
 
 @_summing

@@ -32,21 +32,24 @@ MOST_GROWTH = 0.02  # in the time that makes a shift standing
 LEAP_SCALES, LEAP_ROWS = 5.0, 1000
 MOST_GAIN, SHIFT_BAR = 3.0, 8.0  # tolerances: the most that a row adds to a shift, and its bar
 # Holding. For its first hours a metric that rang is held by its noise alone, not by its wander.
-RECOVERED, RECOVERY_ROWS = 0.75, 3  # within this many tolerances, for this many rows
+RECOVERED, RECOVERY_ROWS = 0.85, 3  # within this many tolerances, for this many rows
 STANDING_ROWS, STANDING_SECONDS = 360, 6 * 3600  # whichever comes first makes it a standing shift
 STANDING_RECOVERY_ROWS = 30
 HOLD_TOLERANCE = 5.0  # scales of the residual
+# A lone metric with a daily cycle rings when its recent residual sets a record, as on a holiday.
+CYCLIC = 0.5  # the most of its variance that the calendar may leave
+RECORD_MARGIN, RECORD_FORGETTING = 1.1, 1e-4  # the latter is a share, with each row
 # Habits.
 RECURRENCE = 1.5  # times the strength that is habitual at the time of day, which must be passed
 BURST_METRICS, BURST_SCALES = 5, 3.0  # so many, so far outside their bands, are always recorded
 OUTVOTING_DAYS = 3  # of history, from which one bad day cannot move the median
-ENERGY_CAP = 5.0  # scales, for one metric's part in the score
+JUMP_CAP, BAND_CAP = 10.0, 5.0  # scales, for one metric's part in the score
 
 FIELDS = 17
 _COUNT, _LEVEL, _RECENT, _SLOW, _JUMP_VARIANCE, _LESSONS, _VARIANCE, _WANDER, _TOLERANCE = range(9)
 # `_HELD` counts down to recovery, and `_AGE` up to 1, where a shift is standing.
 _LEAPT, _SHIFT, _HELD, _WAS_HELD, _AGE, _USUAL, _GAP, _NOISE_GAP = range(9, FIELDS)
-_JUMP_SUM, _LAST_TIME, _HAD_CALENDAR = range(3)
+_JUMP_SUM, _LAST_TIME, _HAD_CALENDAR, _SPREAD, _PEAK, _RECORD, _TALLIES = range(7)
 STANDS, RECOVERS = 1, 2
 
 
@@ -83,11 +86,11 @@ class Residuals(Slots, tag="metrics.residuals"):
     """
 
     metrics: Annotated[Matrix, "series", FIELDS, "metrics"]
-    tallies: Annotated[Floats, "series", 3]
+    tallies: Annotated[Floats, "series", _TALLIES]
 
     def __init__(self, width: int) -> None:
         self.metrics = np.zeros((0, FIELDS, width), np.float32)
-        self.tallies = np.zeros((0, 3))
+        self.tallies = np.zeros((0, _TALLIES))
 
     def follow(self, readings: Readings, times: Floats, rang: Mask, pages: Pages) -> Departures:
         """`times` are local seconds or NaN, and `rang` the alarms that a method has raised."""
@@ -154,6 +157,9 @@ def _follow(
             jump / max(1.0, RECURRENCE * present[HIGH, width]),
             totals.shift / max(1.0, RECURRENCE * present[HIGH, width + 1]),
         )
+        if width == 1 and not np.isnan(tamed[row, 0]):
+            record = _beyond_record(tamed[row, 0], present[HISTORY, 0], state[:, 0], tallies[slot])
+            strength[row] = max(strength[row], record)
         energies[row, 0] = totals.jump_energy / max(totals.judged, 1)
         energies[row, 1] = totals.band_energy / max(totals.judged, 1)
         is_ready[row] = totals.judged > 0
@@ -207,19 +213,20 @@ def _measure(
             low, high = present[LOW, metric], present[HIGH, metric]
         if present[HISTORY, metric] == 1:  # that one day may have been the odd one
             low, high = min(low, state[_LEVEL, metric]), max(high, state[_LEVEL, metric])
-        outside, least = max(low - value, value - high, 0.0), (LEAST_SCALE / weights[metric]) ** 2
+        outside, least = max(low - value, value - high, 0.0), LEAST_SCALE / weights[metric]
         residual = np.float64(value - usual)
-        moved = min((residual - state[_RECENT, metric]) ** 2, residual**2)  # a return is no jump
-        moved = min(moved / max(state[_JUMP_VARIANCE, metric], least), FARTHEST**2)
-        noise = max(state[_VARIANCE, metric], least)
-        tolerance = max(state[_TOLERANCE, metric], NOISE_TOLERANCE * math.sqrt(least))
+        step = (residual - state[_RECENT, metric]) ** 2
+        precision = 1 / max(state[_JUMP_VARIANCE, metric], least**2)
+        moved = min(min(step, residual**2) * precision, FARTHEST**2)  # a return does not ring
+        tolerance = max(state[_TOLERANCE, metric], NOISE_TOLERANCE * least)
         state[_GAP, metric] = gap = min(outside / tolerance, 1e6)
-        state[_NOISE_GAP, metric] = max(gap, outside / (HOLD_TOLERANCE * math.sqrt(noise)))
+        noises = outside / max(math.sqrt(state[_VARIANCE, metric]), least)
+        state[_NOISE_GAP, metric] = max(gap, noises * (1 / HOLD_TOLERANCE))
         state[_LEAPT, metric] = LEAP_ROWS if moved > LEAP_SCALES**2 else state[_LEAPT, metric]
         judged += 1
-        beyond += outside**2 > BURST_SCALES**2 * noise
-        jump_energy += min(moved, ENERGY_CAP**2)
-        band_energy += min(outside * weights[metric], ENERGY_CAP) ** 2 * (state[_AGE, metric] < 1)
+        beyond += noises > BURST_SCALES
+        jump_energy += min(step * precision, JUMP_CAP**2)
+        band_energy += min(outside * weights[metric], BAND_CAP) ** 2 * (state[_AGE, metric] < 1)
         if state[_HELD, metric]:
             blame[metric] = moved / FARTHEST  # it is known of, and should not hide another
             continue
@@ -229,6 +236,22 @@ def _measure(
         state[_SHIFT, metric] = min(max(total, 0.0), SHIFT_BAR)
         shift = max(shift, gap if total >= SHIFT_BAR else 0.0)
     return _Totals(judged, beyond, jumps, shift, jump_energy, band_energy)
+
+
+@kernel(error_model="numpy")
+def _beyond_record(value: float, days: float, state: Matrix, tally: Floats) -> float:
+    """A lone metric's recent residual over the bar that its record sets; 0 without a cycle."""
+    if state[_HELD] or days < OUTVOTING_DAYS:
+        return 0.0
+    recent = abs(state[_RECENT] + FOLLOWING * (value - state[_USUAL] - state[_RECENT]))
+    record, rate = tally[_RECORD], RELEARNING / (state[_LESSONS] + RELEARNING)
+    tally[_PEAK] = max(recent, (1 - RECORD_FORGETTING) * tally[_PEAK])
+    if days == OUTVOTING_DAYS or recent < record / 2:  # or a gradual fall would raise its bar
+        tally[_RECORD] = tally[_PEAK]
+    tally[_SPREAD] += rate * ((value - state[_LEVEL]) ** 2 - tally[_SPREAD])
+    is_cyclic = days > OUTVOTING_DAYS and state[_VARIANCE] < CYCLIC * tally[_SPREAD]
+    bar = RECORD_MARGIN * max(record, LEAST_SCALE * math.sqrt(tally[_SPREAD]))
+    return recent / bar if is_cyclic else 0.0
 
 
 @kernel(inline="always")
@@ -286,8 +309,8 @@ def _learn(
             state[_SLOW, metric] = slow = (1 - SLOW) * state[_SLOW, metric] + SLOW * residual
             state[_VARIANCE, metric] += rate * (min(residual**2, most) - state[_VARIANCE, metric])
             state[_WANDER, metric] += rate * (min(slow**2, most) - state[_WANDER, metric])
-            noise, wander = math.sqrt(state[_VARIANCE, metric]), math.sqrt(state[_WANDER, metric])
-            tolerance = max(NOISE_TOLERANCE * noise, WANDER_TOLERANCE * wander)
+            noise, wander = state[_VARIANCE, metric], state[_WANDER, metric]
+            tolerance = math.sqrt(max(NOISE_TOLERANCE**2 * noise, WANDER_TOLERANCE**2 * wander))
             state[_LEAPT, metric] = leapt = max(state[_LEAPT, metric] - 1, 0)
             if count > SETTLED and growth < np.inf and not leapt:
                 tolerance = min(tolerance, growth * state[_TOLERANCE, metric])

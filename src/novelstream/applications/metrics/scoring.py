@@ -10,12 +10,12 @@ from novelstream.arrays import Floats
 from novelstream.search.compiling import kernel
 
 # For the distance to remembered states, the jumps' energy and the energy outside the band:
-FLOORS = (1e-3, 1e-2, 1e-3)  # added before taking logarithms
-WEIGHTS = (1.0, 0.3, 0.3)  # of a row in the running average; the distance comes smoothed
-SPREADS = (0.33, 0.7, 1.5)  # how much of a rise in the logarithm counts as 1
+FLOORS = (1e-3, 0.3, 1e-4)  # added before taking logarithms
+WEIGHTS = (1.0, 0.5, 0.3)  # of a row in the running average; the distance comes smoothed
+SPREADS = (0.26, 0.55, 1.3)  # how much of a rise in the logarithm counts as 1
 MEMORY = 50_000  # rows over which the typical logarithm is averaged
-POWER = 4  # of the norm: the highest view counts most
-LINGERING, LINGERING_SHARE = 0.01, 0.5  # a row's weight in the slow average, and that one's
+POWER = 3  # of the norm: the highest view counts most
+LINGERING, LINGERING_SHARE = 0.01, 0.3  # a row's weight in the slow average, and that one's
 
 _COUNT, _RECENT, _TYPICAL = range(3)
 

@@ -101,8 +101,10 @@ class Tracker(Stored, tag="metrics.tracker"):
             del self.cases[case.source or ""]
         else:
             self.standing.remove(case)
-        insort(self.worst, event := case.report("incident_closed", row), key=gravity)
-        del self.worst[KEPT:]
+        event = case.report("incident_closed", row)
+        if len(self.worst) < KEPT or gravity(event) < gravity(self.worst[-1]):
+            insort(self.worst, event, key=gravity)
+            del self.worst[KEPT:]
         return event
 
     def _review(self, case: OpenIncident, row: int) -> Iterator[Incident]:

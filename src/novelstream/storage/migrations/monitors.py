@@ -54,7 +54,7 @@ def _judge(gauges: Saved, scorer: Saved, register: Saved) -> Saved:
             bins=blank(),
         ),
         residuals=Saved(
-            "metrics.residuals", metrics=blank(17, width, dtype=np.float32), tallies=blank(3)
+            "metrics.residuals", metrics=blank(17, width, dtype=np.float32), tallies=blank(6)
         ),
         blend=Saved("metrics.blend", views=blank(3, 3), averages=blank()),
         silence=Saved("metrics.silence", series=blank(8), stream=[0.0, 0.0]),
