@@ -52,7 +52,8 @@ def find_cycle(values: Floats) -> Cycle | None:
     for margin, noises, window in zip(MARGINS, NOISE_MARGINS, windows_of(period), strict=True):
         daily, weekly = _noise(values, period, window)
         bars.append(caution * max(margin * deviation, noises * min(daily, weekly)))
-    return Cycle(period, *bars, max(WEEKLY_MARGIN * deviation, WEEKLY_NOISE_MARGIN * weekly))
+    bars.append(max(WEEKLY_MARGIN * deviation, WEEKLY_NOISE_MARGIN * weekly))
+    return Cycle(period, *bars)
 
 
 def _period(likeness: Floats, count: int) -> float | None:

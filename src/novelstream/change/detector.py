@@ -173,7 +173,7 @@ class ChangeDetector(Model, tag="change.change-detector"):
                 return Schema(early, self._kinds | dict.fromkeys(trends, "number"))
         return schema
 
-    def _follow(self, follower: Follower, parts: Iterable[Rows]) -> list[Change]:
+    def _follow(self, follower: "_Reviewer", parts: Iterable[Rows]) -> list[Change]:
         changes, held, self._held = [], self._held, []
         if held:
             changes = follower.read(self.rows - len(held), follower.schema.read(held))

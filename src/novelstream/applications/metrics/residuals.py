@@ -39,6 +39,7 @@ HOLD_TOLERANCE = 5.0  # scales of the residual
 # A lone metric with a daily cycle rings when its recent residual sets a record, as on a holiday.
 CYCLIC = 0.5  # the most of its variance that the calendar may leave
 RECORD_MARGIN, RECORD_FORGETTING = 1.1, 1e-4  # the latter is a share, with each row
+LEAST_RECORD = 1.5  # scales of the residual
 # Habits.
 RECURRENCE = 1.5  # times the strength that is habitual at the time of day, which must be passed
 BURST_METRICS, BURST_SCALES = 5, 3.0  # so many, so far outside their bands, are always recorded
@@ -157,7 +158,7 @@ def _follow(
             jump / max(1.0, RECURRENCE * present[HIGH, width]),
             totals.shift / max(1.0, RECURRENCE * present[HIGH, width + 1]),
         )
-        if width == 1 and not np.isnan(tamed[row, 0]):
+        if width == 1 and totals.judged and not np.isnan(tamed[row, 0]):
             record = _beyond_record(tamed[row, 0], present[HISTORY, 0], state[:, 0], tallies[slot])
             strength[row] = max(strength[row], record)
         energies[row, 0] = totals.jump_energy / max(totals.judged, 1)
@@ -246,12 +247,12 @@ def _beyond_record(value: float, days: float, state: Matrix, tally: Floats) -> f
     recent = abs(state[_RECENT] + FOLLOWING * (value - state[_USUAL] - state[_RECENT]))
     record, rate = tally[_RECORD], RELEARNING / (state[_LESSONS] + RELEARNING)
     tally[_PEAK] = max(recent, (1 - RECORD_FORGETTING) * tally[_PEAK])
-    if days == OUTVOTING_DAYS or recent < record / 2:  # or a gradual fall would raise its bar
+    if days == OUTVOTING_DAYS or 2 * recent < tally[_PEAK]:  # or a gradual fall would raise its bar
         tally[_RECORD] = tally[_PEAK]
     tally[_SPREAD] += rate * ((value - state[_LEVEL]) ** 2 - tally[_SPREAD])
     is_cyclic = days > OUTVOTING_DAYS and state[_VARIANCE] < CYCLIC * tally[_SPREAD]
-    bar = RECORD_MARGIN * max(record, LEAST_SCALE * math.sqrt(tally[_SPREAD]))
-    return recent / bar if is_cyclic else 0.0
+    least = math.sqrt(max(LEAST_RECORD**2 * state[_VARIANCE], LEAST_SCALE**2 * tally[_SPREAD]))
+    return recent / (RECORD_MARGIN * max(record, least)) if is_cyclic else 0.0
 
 
 @kernel(inline="always")
