@@ -146,6 +146,8 @@ class FileFeed(RowFeed):
             for cursor in (*cursors, *self._pipes.values()):
                 self._remark(columns.remarks_of(cursor.reader))
                 cursor.close()
+            for name, count in self._broken.items():
+                self._say(f"{name}: {counted(count, 'broken line')} left out in all.")
 
     def saved(self) -> None:
         self.unsaved = self.overdue = False
