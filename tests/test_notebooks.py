@@ -94,3 +94,13 @@ def test_the_plot_shows_classes_and_groups(flooded, tmp_path):
     assert "class web" in drawn and f"group {detector.groups[0].id}" in drawn
     with pytest.raises(InputError, match="nothing to plot"):
         fitted().plot()
+
+
+def test_a_group_of_vectors_has_only_row_numbers_to_show():
+    def vectors(rows):
+        return [{"v": [row[name] for name in COLUMNS]} for row in rows]
+
+    detector = Detector(columns={"v": "vector"}).fit(vectors(draw(450, seed=0)[0]))
+    detector.process(vectors(with_new_kind()))
+    group = detector.groups[0]
+    assert detector.members(group.id).to_dict(as_series=False) == {"row": group.rows}

@@ -256,3 +256,16 @@ def test_csv_and_json_lines_get_the_verdicts_of_json(serve, model, kind):
             reply = client.post("/v1/rows", content=bad, headers={"Content-Type": kind})
             assert reply.status_code == 422 and cause in reply.json()["detail"]
         assert get(client, "status")["rows"] == 50
+
+
+def test_a_groups_rows_download_whatever_their_values(serve, tmp_path):
+    odd = [1, "-cmd", [1, 2], {"a": 1}, 2**70, 1.5, True, None]
+    rows, labels = draw(450, seed=0)
+    detector = Detector(columns={"row": "context"}).fit([r | {"row": "x"} for r in rows], labels)
+    detector.process([row | {"row": odd[at % len(odd)]} for at, row in enumerate(with_new_kind())])
+    detector.save(tmp_path / "odd.model")
+    with serve(tmp_path / "odd.model") as client:
+        reply = client.get(f"/v1/groups/{detector.groups[0].id}/rows.csv")
+    table = pl.read_csv(reply.content, infer_schema=False)
+    assert table["row"].cast(int).to_list() == detector.groups[0].rows
+    assert {"'-cmd", "[1,2]", '{"a":1}', str(2**70), None} < set(table["row_2"])

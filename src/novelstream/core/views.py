@@ -51,7 +51,7 @@ def members(session: Session, group: Tracked) -> pl.DataFrame:
     records = session.schema.to_records(session.history.take(rows).rows)
     cells = as_frame(records, {name for record in records for name in record})
     cells.columns = tidy_names(["row", *cells.columns])[1:]
-    return cells.insert_column(0, pl.Series("row", rows))
+    return pl.DataFrame([pl.Series("row", rows), *cells])
 
 
 def contrasts(session: Session, group: Tracked) -> dict[str, list[int]]:

@@ -158,14 +158,14 @@ class _TextWriter(_Appender, TableWriter):
 
 
 def _for_spreadsheets(frame: pl.DataFrame) -> pl.DataFrame:
-    """Lists and records as JSON, and an apostrophe before any text that would be a formula."""
+    """What CSV lacks as JSON, and an apostrophe before any text that would be a formula."""
     columns = []
     for column, name in zip(
         frame, _defused(pl.Series(frame.columns, dtype=pl.String)), strict=True
     ):
-        if column.dtype.is_nested():
+        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration, pl.Binary):
             values = column.to_list()
-            texts = [None if value is None else to_json(value).decode() for value in values]
+            texts = [v if isinstance(v, str | None) else to_json(v).decode() for v in values]
             column = pl.Series(texts, dtype=pl.String)
         if column.dtype in (pl.String, pl.Categorical, pl.Enum):
             column = _defused(column.cast(pl.String))

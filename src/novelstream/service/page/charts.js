@@ -85,12 +85,16 @@ export function drawMap(svg, points, open, chosen, choose) {
     layers[kind].push(dot);
   }
   const known = Map.groupBy(points.filter(({ status }) => status === "known"), ({ label }) => label);
-  const largest = [...known].sort(([, a], [, b]) => b.length - a.length).slice(0, 12);
-  const names = largest.map(([label, members]) => {
-    const name = String(label).slice(0, 18);
-    const margin = 4 * name.length + 4;
-    const across = Math.min(Math.max(median(members.map(x)), margin), width - margin);
-    return shape("text", { x: across, y: Math.max(median(members.map(y)) - 7, 11), class: "class-name" }, name);
+  const places = []; // of the names so far: a smaller class goes without, rather than overlap one
+  const names = [...known].sort(([, a], [, b]) => b.length - a.length).flatMap(([label, members]) => {
+    const name = String(label).replace(/(?<=^.{17}).{2,}/su, "…");
+    const reach = 4 * name.length + 4;
+    const across = Math.min(Math.max(median(members.map(x)), reach), width - reach);
+    const down = Math.max(median(members.map(y)) - 7, 11);
+    const overlaps = (other) => Math.abs(other.across - across) < other.reach + reach && Math.abs(other.down - down) < 14;
+    if (places.some(overlaps)) return [];
+    places.push({ across, down, reach });
+    return [shape("text", { x: across, y: down, class: "class-name" }, name)];
   });
   svg.replaceChildren(...layers.known, ...layers.unknown, ...layers.other, ...names, ...layers.novel);
 }
