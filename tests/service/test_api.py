@@ -73,6 +73,11 @@ def test_requests_are_answered_by_row_or_id_or_skipped(client):
     assert post(client, "labels", rows=[first["row"]], labels=["web"])["applied"] == [first["row"]]
     taught = post(client, "labels", ids=[second["values"]["key"], "no"], labels=["web", "web"])
     assert taught == {"applied": [second["values"]["key"]], "expired": ["no"]}
+    again = client.post("/v1/teach", json={"rows": [first["row"]], "labels": ["a"], "asked": True})
+    assert again.status_code == 422 and "answered by the label web" in again.json()["detail"]
+    padded = post(client, "teach", rows=[first["row"]], labels=["web "])
+    assert padded["text"] == f"Row {first['row']} is labelled web."
+    assert "Took back" in post(client, "undo", number=padded["undo"])["text"]
     post(client, "requests/skip", rows=[third["row"]])
     assert [row["row"] for row in get(client, "requests")["requests"]] == [r["row"] for r in rest]
     assert [row["values"] for row in get(client, "verdicts", row=[4, 9])["verdicts"]] == rows[

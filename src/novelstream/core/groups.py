@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from novelstream.arrays import Integers
+from novelstream.arrays import Integers, Mask
 from novelstream.methods.base import ALERT, Announcement, Judgement
 from novelstream.search.compiling import kernel
 from novelstream.storage.state import Stored
@@ -106,6 +106,10 @@ class Groups(Stored, tag="core.groups"):
         for group in self.open.values() if (rows < count - _RING).any() else ():
             owners[np.isin(rows, group.members)] = group.id
         return [self.open.get(owner) for owner in owners.tolist()]
+
+    def are_grouped(self, rows: Integers) -> Mask:
+        """Which of these rows of the history's window are in an open group."""
+        return np.isin(self.owners[rows % _RING], list(self.open))
 
     def rows_since(self, group: Tracked, oldest: int) -> Integers:
         """A group's members from a row that is still in the history's window, however many."""

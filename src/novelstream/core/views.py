@@ -85,8 +85,10 @@ def class_examples(session: Session, label: Label, count: int) -> list[dict[str,
     history, code, parts = session.history, session.classes.find(label), []
     if history.count:
         answers, scores = history.verdicts(history.oldest, history.count)
-        places = np.flatnonzero((answers[:, 0] == code) & ordinary(answers, scores))[::-1][:count]
-        parts += [history.take(history.oldest + places).rows] if len(places) else []
+        is_own = (answers[:, 0] == code) & ordinary(answers, scores)
+        rows = history.oldest + np.flatnonzero(is_own)
+        rows = rows[~session.groups.are_grouped(rows)][::-1][:count]
+        parts += [history.take(rows).rows] if len(rows) else []
     parts += [session.portraits[code][:count]] if code in session.portraits else []
     return [record for part in parts for record in session.schema.to_records(part)][:count]
 

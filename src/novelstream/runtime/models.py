@@ -184,7 +184,8 @@ class MonitorStream(StreamModel):
     def _process(self, table: Table) -> Output:
         scores = self.model.process(table)
         flags = {"alarm": scores.alarm}
-        return Output(self.model.rows, len(scores), scores.to_polars, None, flags, scores.events)
+        parts = scores.to_polars, None, flags, scores.events
+        return Output(self.model.rows, len(scores), *parts, scores=scores)
 
 
 class ChangeStream(StreamModel):

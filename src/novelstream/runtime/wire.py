@@ -28,6 +28,7 @@ class Output:
     requests: list[int] = field(default_factory=list)
     recall: Callable[[list[int]], list[Record | None]] = lambda rows: [None] * len(rows)
     revisions: Revisions | None = None
+    scores: Any = None  # a monitor's own result
     source: Any = None  # the rows as they were given, or the name of the feedback's message
 
     def verdict_records(self) -> list[Record]:

@@ -1,6 +1,7 @@
 """A monitor keeps no readings, so the service keeps those around each incident, for its plots."""
 
 import json
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
@@ -9,11 +10,10 @@ from novelstream.arrays import Floats
 from novelstream.errors import InputError
 from novelstream.io.writers import to_json
 from novelstream.runtime.wire import Output, Record
-from novelstream.tables.tables import as_frame
 from novelstream.verdicts import Severity
 
 if TYPE_CHECKING:
-    from novelstream.applications.metrics import Monitor
+    from novelstream.applications.metrics.monitor import Monitor, Scores
 
 CONTEXT = 120  # readings of a series that are shown before an incident, and after it
 _LEAST_CONTEXT = 8  # in a fleet too large for more
@@ -37,7 +37,7 @@ class IncidentLog:
     def add(self, output: Output) -> None:
         """Take note of judged rows, or of feedback, and of the incidents that came of it."""
         layout = self._monitor.layout
-        fresh = self._read(output) if output.count else {}
+        fresh = self._read(output.scores) if output.count else {}
         for event in output.event_records():
             if event["kind"].startswith("incident"):
                 kept = self._kept.pop(event["id"], None) or {"readings": {}}
@@ -88,15 +88,15 @@ class IncidentLog:
         names = dict.fromkeys([*filter(metrics.__contains__, incident["columns"]), *metrics])
         return incident | {"metrics": [metrics[name] for name in names]}
 
-    def _read(self, output: Output) -> Readings:
+    def _read(self, scores: "Scores") -> Readings:
         """Each series in these rows, after its latest earlier readings."""
-        batch, scores = self._monitor.layout.read(as_frame(output.source)), output.table()
-        lines = np.column_stack([scores["row"], batch.seconds, scores["score"], batch.values])
-        ends = np.bincount(batch.codes).cumsum()
-        parts = np.split(lines[np.argsort(batch.codes, kind="stable")], ends[:-1])
+        batch = scores.batch
+        lines = np.column_stack([scores.row, batch.seconds, scores.score, batch.values])
+        ends = [0, *np.bincount(batch.codes).cumsum().tolist()]
+        lines = lines[np.argsort(batch.codes, kind="stable")]
         return {
-            series: np.concatenate([self._latest.pop(series, part[:0]), part])
-            for series, part in zip(batch.series, parts, strict=True)
+            series: np.concatenate([self._latest.pop(series, lines[:0]), lines[start:stop]])
+            for series, (start, stop) in zip(batch.series, pairwise(ends), strict=True)
         }
 
     def _bound(self, fresh: Readings) -> None:

@@ -40,7 +40,7 @@ class Scores(Tabular):
     score: Floats  # higher is stranger; 0 for a row that was not judged
     alarm: Mask
     codes: NDArray[np.int8]  # `status`, as places in STATUSES
-    echo: dict[str, pl.Series]  # the table's time, source and metric, where it has them
+    batch: Batch  # the table as it was read
     events: list[Any]  # each an `Incident`, or else `MissingColumns`
 
     def __len__(self) -> int:
@@ -49,6 +49,11 @@ class Scores(Tabular):
     def __repr__(self) -> str:
         news = f"{counted(int(self.alarm.sum()), 'alarm')}, {counted(len(self.events), 'event')}"
         return f"<Scores of {counted(len(self), 'row')}: {news}>"
+
+    @property
+    def echo(self) -> dict[str, pl.Series]:
+        """The table's time, source and metric, where it has them."""
+        return self.batch.echo
 
     @property
     def status(self) -> NDArray[np.str_]:
@@ -226,7 +231,7 @@ class Monitor(Model, tag="metrics.monitor"):
         count = len(batch.codes)
         numbers = np.arange(self.rows, self.rows + count)
         status = np.zeros(count, np.int8)
-        scores = Scores(numbers, np.zeros(count), np.zeros(count, bool), status, batch.echo, [])
+        scores = Scores(numbers, np.zeros(count), np.zeros(count, bool), status, batch, [])
         start, roster = 0, self._seated
         while start < count:
             stop = start + _CHUNK // self._judge.width

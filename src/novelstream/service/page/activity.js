@@ -26,7 +26,9 @@ export async function noteVisit({ began, rows, last_event }) {
   const last = JSON.parse(localStorage[VISIT] ?? "null");
   if (time - looked > AWAY_SECONDS && last && last.began === began && last.rows <= rows) {
     const kinds = await get(`events/counts?after=${last.last_event}`);
-    const news = Object.keys(NEWS).filter((kind) => kinds[kind]).map((kind) => NEWS[kind](kinds[kind]));
+    const news = Object.keys(NEWS)
+      .filter((kind) => kinds[kind])
+      .map((kind) => NEWS[kind](kinds[kind]));
     const told = [counted(rows - last.rows, "row"), ...(news.length ? news : ["and no alert"])].join(", ");
     say("since-text", `Since your last visit (${clock(last.time)}): ${told}.`);
     $("since").hidden = !news.length && rows === last.rows;
@@ -56,7 +58,9 @@ function line({ kind, text, severity = "info", received, event_id, id, undo: num
     "li",
     { className: looks({ alert: isAlert, new: isNew }) },
     element("span", { title: words }, words),
-    undoable.includes(number) ? element("button", { className: "link", onclick: once(() => undo(number)) }, "Undo") : "",
+    undoable.includes(number)
+      ? element("button", { className: "link", onclick: once(() => undo(number)) }, "Undo")
+      : "",
     element("time", {}, clock(received)),
   );
 }

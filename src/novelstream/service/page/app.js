@@ -34,7 +34,10 @@ async function load() {
 async function refresh() {
   const mine = ++round;
   clearTimeout(timer);
-  const [latest, error] = await load().then((loaded) => [loaded], (failure) => [null, failure]);
+  const [latest, error] = await load().then(
+    (loaded) => [loaded],
+    (failure) => [null, failure],
+  );
   if (mine !== round) return; // a decision or a click has made this answer out of date
   const isLocked = error?.status === 401;
   $("sign-in").hidden = !isLocked;
@@ -65,7 +68,9 @@ function show() {
   for (const link of $("views").children) link.ariaCurrent = String(link.hash === `#${view}`);
   for (const part of document.querySelectorAll("[data-view]")) part.hidden = part.dataset.view !== view;
   $("review").classList.toggle("activity-only", !view);
-  fill($("class-names"), status.classes ?? [], () => (status.classes ?? []).map((value) => element("option", { value })));
+  fill($("class-names"), status.classes ?? [], () =>
+    (status.classes ?? []).map((value) => element("option", { value })),
+  );
   showHealth(status, history);
   showActivity(activity, status);
   VIEWS[view]?.show(viewed, status);

@@ -7,10 +7,10 @@ const LABEL_PIXELS = 130; // between the labels under bars
 
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 
-/** The least of 2, 4, 6, 8 and 10 times a power of ten that is at least `value`. */
+/** The least of 1, 2, 4, 6, 8 and 10 times a power of ten that is at least `value`. */
 function roundUp(value) {
-  const unit = 2 * 10 ** Math.floor(Math.log10(value));
-  return unit * Math.ceil(value / unit);
+  const unit = 10 ** Math.floor(Math.log10(value));
+  return unit * [1, 2, 4, 6, 8, 10].find((step) => step >= value / unit - 1e-9);
 }
 
 /** Stacks each bar's `parts`, in the classes `kinds`. A bar also has a `label` and a `title`. */
@@ -76,7 +76,8 @@ export function drawMap(svg, points, open, chosen, choose) {
   const layers = { known: [], unknown: [], other: [], novel: [] };
   for (const point of points) {
     const grouped = open.includes(point.group);
-    const kind = point.group === chosen ? "novel" : grouped ? "other" : point.status === "unknown" ? "unknown" : "known";
+    const kind =
+      point.group === chosen ? "novel" : grouped ? "other" : point.status === "unknown" ? "unknown" : "known";
     const told = grouped ? `group ${point.group}` : `${point.status}, most like ${point.label}`;
     const radius = { known: 2, novel: 4 }[kind] ?? 3;
     const title = shape("title", {}, `Row ${point.row}: ${told}`);
@@ -84,17 +85,23 @@ export function drawMap(svg, points, open, chosen, choose) {
     if (grouped) dot.onclick = () => choose(point.group);
     layers[kind].push(dot);
   }
-  const known = Map.groupBy(points.filter(({ status }) => status === "known"), ({ label }) => label);
+  const known = Map.groupBy(
+    points.filter(({ status }) => status === "known"),
+    ({ label }) => label,
+  );
   const places = []; // of the names so far: a smaller class goes without, rather than overlap one
-  const names = [...known].sort(([, a], [, b]) => b.length - a.length).flatMap(([label, members]) => {
-    const name = String(label).replace(/(?<=^.{17}).{2,}/su, "…");
-    const reach = 4 * name.length + 4;
-    const across = Math.min(Math.max(median(members.map(x)), reach), width - reach);
-    const down = Math.max(median(members.map(y)) - 7, 11);
-    const overlaps = (other) => Math.abs(other.across - across) < other.reach + reach && Math.abs(other.down - down) < 14;
-    if (places.some(overlaps)) return [];
-    places.push({ across, down, reach });
-    return [shape("text", { x: across, y: down, class: "class-name" }, name)];
-  });
+  const names = [...known]
+    .sort(([, a], [, b]) => b.length - a.length)
+    .flatMap(([label, members]) => {
+      const name = String(label).replace(/(?<=^.{17}).{2,}/su, "…");
+      const reach = 4 * name.length + 4;
+      const across = Math.min(Math.max(median(members.map(x)), reach), width - reach);
+      const down = Math.max(median(members.map(y)) - 7, 11);
+      const overlaps = (other) =>
+        Math.abs(other.across - across) < other.reach + reach && Math.abs(other.down - down) < 14;
+      if (places.some(overlaps)) return [];
+      places.push({ across, down, reach });
+      return [shape("text", { x: across, y: down, class: "class-name" }, name)];
+    });
   svg.replaceChildren(...layers.known, ...layers.unknown, ...layers.other, ...names, ...layers.novel);
 }

@@ -41,7 +41,10 @@ export function show(latest, status) {
   if (gone) return;
   const { counts } = classes.find(({ label }) => String(label) === key);
   const rows = edges.at(-1) - edges[0];
-  say("class-facts", `${counted(sum(counts), "row")} recognised on arrival, ${percent(sum(counts) / (rows || 1))} of ${count(rows)}`);
+  say(
+    "class-facts",
+    `${counted(sum(counts), "row")} recognised on arrival, ${percent(sum(counts) / (rows || 1))} of ${count(rows)}`,
+  );
   say("class-stretch", rows ? `Its rows in each stretch of ${count(edges[1] - edges[0])}` : "No rows yet");
   const bars = counts.map((value, at) => ({
     parts: [value],

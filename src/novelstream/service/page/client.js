@@ -16,7 +16,7 @@ async function call(path, options) {
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
   const cause = detail ?? `the server answered with status ${response.status}`;
-  throw Object.assign(new Error(cause), { status: response.status });
+  throw Object.assign(new Error(cause), { status: response.status, isRefusal: Boolean(detail) });
 }
 
 const read = async (response) => JSON.parse(await response.text(), exactly);

@@ -56,7 +56,7 @@ export async function decide(verb, body, { then, back } = {}) {
     then?.(reply);
     told = [reply.text, Boolean(reply.undo)];
   } catch (error) {
-    const outcome = error.status ? "Nothing was changed." : "The activity list will show if it arrived.";
+    const outcome = error.isRefusal ? "Nothing was changed." : "The activity list will show if it arrived.";
     toast(`${sentence(error.message)} ${outcome}`, false, "failed");
   }
   isSending = false;
@@ -103,8 +103,8 @@ addEventListener("keydown", (event) => {
   if (key === "escape") return target.blur();
   if (event.ctrlKey || event.metaKey || event.altKey || !(key === "enter" || key?.length === 1)) return;
   const isForControl = target.matches(key === "enter" ? "input, select, button, a" : "input, select");
-  const usable = isForControl || isSending ? [] : areKeysOff() || event.repeat ? movements : [...movements, ...shortcuts];
-  const act = usable.map((find) => find(key)).find(Boolean);
+  const usable = areKeysOff() || event.repeat ? movements : [...movements, ...shortcuts];
+  const act = !isForControl && !isSending && usable.map((find) => find(key)).find(Boolean);
   if (act) {
     event.preventDefault();
     return act();

@@ -32,7 +32,10 @@ export function say(id, words) {
 }
 
 /** The class names whose conditions hold. */
-export const looks = (conditions) => Object.keys(conditions).filter((name) => conditions[name]).join(" ");
+export const looks = (conditions) =>
+  Object.keys(conditions)
+    .filter((name) => conditions[name])
+    .join(" ");
 
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 export const sentence = (words) => words[0].toUpperCase() + words.slice(1).replace(/\.?$/, ".");

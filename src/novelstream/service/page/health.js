@@ -37,7 +37,11 @@ export function showHealth(status, history) {
   fill($("flags"), overall, () => overall.map((words, at) => element("span", { className: flags[at] }, words)));
   const bars = marks.slice(1).map((to, place) => {
     const parts = shares(marks[place], to);
-    return { parts, label: clock(to.time), title: `${clock(to.time)}, up to row ${count(to.rows - 1)}: ${told(parts).join(", ")}` };
+    return {
+      parts,
+      label: clock(to.time),
+      title: `${clock(to.time)}, up to row ${count(to.rows - 1)}: ${told(parts).join(", ")}`,
+    };
   });
   $("no-rows").hidden = bars.length > 0;
   $("history").toggleAttribute("hidden", !bars.length);

@@ -31,7 +31,10 @@ export function show({ incidents, incident }) {
   const { is_open, start, end, first_row, last_row, alarms, peak, findings, metrics, columns } = incident;
   const until = is_open ? ", and still open" : ` to ${moment(end, last_row)}`;
   say("incident-title", titleOf(incident));
-  say("incident-facts", `From ${moment(start, first_row)}${until}. ${counted(alarms, "alarm")}, peak score ${peak.toFixed(1)}.`);
+  say(
+    "incident-facts",
+    `From ${moment(start, first_row)}${until}. ${counted(alarms, "alarm")}, peak score ${peak.toFixed(1)}.`,
+  );
   $("accept").hidden = !is_open;
   const remarks = findings.filter((phrase) => !/^\d+ more$/.test(phrase)); // here they are all listed
   const phrases = new Set([...incident.reasons.map((reason) => reason.text), ...remarks]);

@@ -93,7 +93,10 @@ function showGroup(group) {
   say("merge", `It is ${nearest_class}`);
   $("label").placeholder = "A new or known class: press L";
   showReasons($("reasons"), group.reasons, "This group", nearest_class);
-  const parts = Object.entries(group.contrasts).map(([title, part]) => ({ title: sentence(title).slice(0, -1), ...part }));
+  const parts = Object.entries(group.contrasts).map(([title, part]) => ({
+    title: sentence(title).slice(0, -1),
+    ...part,
+  }));
   showRows("examples", [...parts, usualRows(group)], shown.status.columns, group.columns);
   $("map").parentNode.hidden = !map.points.some((point) => point.group === id);
   const alerts = shown.questions.filter((each) => each.is_alert).map((each) => each.group);
@@ -125,7 +128,12 @@ function classKeys() {
 }
 
 function choiceButton(key, label, prefix = "") {
-  const properties = { type: "button", className: prefix ? "guess" : "", title: label, onclick: once(() => give(label)) };
+  const properties = {
+    type: "button",
+    className: prefix ? "guess" : "",
+    title: label,
+    onclick: once(() => give(label)),
+  };
   return element("button", properties, element("kbd", {}, key), key === String(label) ? "" : ` ${prefix}${label}`);
 }
 
@@ -133,7 +141,16 @@ const typed = () => typedLabel($("label").value, shown.status.classes);
 
 function showIntent() {
   const isKnown = shown.status.classes.includes(typed());
-  say("give", isKnown ? `Use the class ${typed()}` : typed() ? "Make a new class" : shown.question.group < 0 ? "Label it" : "Name it");
+  say(
+    "give",
+    isKnown
+      ? `Use the class ${typed()}`
+      : typed()
+        ? "Make a new class"
+        : shown.question.group < 0
+          ? "Label it"
+          : "Name it",
+  );
 }
 
 function open(key) {

@@ -21,7 +21,7 @@ export function showRows(id, parts, kinds, telling = []) {
   const all = [...new Set(records.flatMap(Object.keys))];
   const isLong = (value) => value.length > PROSE || value.includes("\n");
   const long = all.filter((name) => records.some((record) => isLong(valueOf(record, name))));
-  const isProse = long.length > 0 || all.some((name) => kinds[name] === "text");
+  const isProse = long.length > 0 || (all.length === 1 && kinds[all[0]] === "text");
   const forPeople = all.filter((name) => FOR_PEOPLE.includes(kinds[name]) || long.includes(name));
   const first = [...new Set([...forPeople, ...telling.filter((name) => all.includes(name))])];
   const few = all.length <= FEW_COLUMNS ? all.length : Math.max(first.length, isProse ? 1 : FEW_COLUMNS);
@@ -59,7 +59,10 @@ export function showReasons(table, reasons, subject, nearest) {
   fill(table, [reasons, subject, nearest], () => [
     headings(["Column", subject, `Class ${nearest}`, "Contrast"]),
     ...reasons.map(({ column, value, usual, strength, text: phrase }) => {
-      const cells = [...[value, usual].map((each) => [each].flat().map(text).join(", ")), element("meter", { value: strength }, percent(strength))];
+      const cells = [
+        ...[value, usual].map((each) => [each].flat().map(text).join(", ")),
+        element("meter", { value: strength }, percent(strength)),
+      ];
       const name = element("th", { scope: "row" }, column);
       return element("tr", { title: phrase }, name, ...cells.map((cell) => element("td", {}, cell)));
     }),
