@@ -2,8 +2,10 @@
 
 import pytest
 
-from novelstream.applications.actors import Recommender
+from novelstream.applications.actors import Dictionary, Recommender
 from novelstream.applications.actors.aliases import group_aliases, same_person
+from novelstream.applications.actors.codes import Term
+from novelstream.applications.actors.dictionary import Record
 from novelstream.applications.actors.words import phrase
 from tests.actors.invented import daily, recognise
 
@@ -121,3 +123,10 @@ def test_known_persons_are_left_out_and_near_misses_are_flagged(recommend):
     assert [(one.name, one.resembles) for one in found.candidates] == [
         ("Tessa Holloway", ["TESSA_B._HOLLOWAY_"])
     ]
+
+
+def test_a_known_name_that_the_recogniser_cuts_short_is_no_candidate():
+    known = Dictionary([Record("MIRA_OKELLAN_D'ORR_", 1, 1, terms=[Term("KENGOV")])])
+    recommender = Recommender(known, recognise)
+    recommender.process(daily("They met President Mira Okellan d'Orr and Omar Vantry."))
+    assert names(recommender.recommend()) == ["Omar Vantry"]

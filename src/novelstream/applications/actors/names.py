@@ -124,6 +124,10 @@ def _trim(
         return start, end
     first, last = max(start, tagged.start), min(end, tagged.stop)
     whole = last - first > 1
+    if whole and kinds[last : last + 1] == "A":  # the dictionary may know the rest of the name
+        last = next(
+            (a.end for a in passage.actors if a.start == first and last < a.end <= end), last
+        )
     # The recogniser often drops a word of an unfamiliar name; a title marks its true start.
     while first > start and (
         tokens.hyphenated(first)
