@@ -166,3 +166,9 @@ def test_rows_that_wait_for_the_next_look_are_saved_and_reported_on_time():
         if number % 67 == 0:
             detector = ChangeDetector.from_bytes(detector.to_bytes())
     assert changes == ChangeDetector().process(table) != []
+
+
+def test_the_first_turns_of_a_clean_cycle_are_not_a_string_of_bends():
+    noise = np.random.default_rng(0).normal(0, 0.1, 512)
+    values = 10 + 3 * np.sin(2 * np.pi * np.arange(512) / 48) + noise
+    assert len(ChangeDetector().process(values[:, None])) <= 2

@@ -108,3 +108,13 @@ def test_a_long_table_merges_the_metrics_of_a_source():
     table = pl.concat(hosts).unpivot(index=["time", "host"], variable_name="metric").sort("time")
     incident = max(closed(judged(table, warm_up=12_000)), key=lambda each: each.peak)
     assert (incident.source, set(incident.columns)) == ("web-2", {"cpu", "disk"})
+
+
+def test_a_lone_metrics_noise_is_seldom_more_than_info():
+    values = np.random.default_rng(0).normal(60, 0.5, 30_000)
+    values[25_000] = 66
+    table = pl.DataFrame({"minute": np.arange(30_000), "memory": values})
+    ended = closed(Monitor().fit(table[:5000]).process(table[5000:]))
+    graver = [each.first_row for each in ended if each.severity != "info"]
+    assert 20_000 in graver
+    assert len(graver) <= 2 < len(ended) - len(graver)

@@ -149,6 +149,11 @@ def test_zeeks_fields_are_understood():
     assert {column.name: column.kind for column in changes.columns}["id.orig_h"] == "address"
 
 
+def test_a_field_that_zeek_leaves_unset_is_not_missing(detector):
+    events = detector.process(odd(300, duration=None)).events
+    assert "missing_columns" not in {event.kind for event in events}
+
+
 def test_the_commands_take_a_folder_of_zeeks_logs():
     for day, table in (("monday", polling(400)), ("tuesday", amid(odd()))):
         Path(day).mkdir()

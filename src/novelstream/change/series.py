@@ -28,6 +28,7 @@ WIDTH_COST = 1.1  # its growth with the logarithm of the width: its tail is long
 FEW_COLUMNS = 3  # among more, some column always wanders into a plain break
 VISIBLE = 14.0  # the same evidence later on
 CLEARER = 2.0  # times better than a smooth curve that the lines must then fit
+CLEARER_EACH = 0.1  # in a young series that is 1, and this more for each alarm so far
 SUDDEN = 15.0  # the evidence of suddenness that is needed later, beyond log(interval * columns)
 DEPENDENT = 2.6  # standard errors of the ranks' autocorrelation, which independent rows lack
 UNEXPLAINED = 0.1  # the most variance that the lines may leave, unless the break is sudden
@@ -78,6 +79,7 @@ class SeriesWatch(Stored, tag="change.series-watch"):
     day: float
     last_alarm: int
     patience: int
+    alarms: int = 0
 
     def __init__(self, names: list[str], interval: float, first: int = 0) -> None:
         self.names, self.width, self.interval = names[:MOST_COLUMNS], len(names), interval
@@ -147,7 +149,8 @@ class SeriesWatch(Stored, tag="change.series-watch"):
                 state[_QUIET_UNTIL] = row + state[_PERIOD] + cycles.windows_of(state[_PERIOD])[1]
             else:
                 recent, state[_START] = _since_start(values, row, state), row - window
-                if trends.is_curve(recent, len(recent) - window, CLEARER if row > YOUNG else 1):
+                slack = CLEARER if row > YOUNG else 1 + CLEARER_EACH * self.alarms
+                if trends.is_curve(recent, len(recent) - window, slack):
                     continue
                 difference = _leave_trend(name, recent, window)
             if state[_PERIOD] or not self._may_be_daily(state, difference, row):
@@ -157,6 +160,7 @@ class SeriesWatch(Stored, tag="change.series-watch"):
         found = [each for each in found if row - each[0] >= self.last_alarm + self.patience]
         if not found:
             return None
+        self.alarms += 1
         if row > YOUNG or self.width > FEW_COLUMNS:
             is_hasty = row - self.last_alarm < HASTY * self.patience
             self.patience = min(max(self.patience * 2 if is_hasty else 0, SURVEY), LONGEST_PATIENCE)

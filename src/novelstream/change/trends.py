@@ -9,6 +9,7 @@ from novelstream.arrays import Floats
 from novelstream.search.compiling import kernel
 
 SHORTEST_BEFORE, SHORTEST_AFTER = 6, 4  # rows on each side of a break
+DEGREE = 5  # of a smooth curve: enough for a whole turn of a cycle
 LEAST_FREEDOM = 6.0  # independent rows that even the smoothest series is worth
 BIAS = 6.0  # over the rows: how much fitting two lines lowers the residuals' autocorrelation
 
@@ -48,10 +49,12 @@ def best_break(values: Floats) -> Break:
 
 
 def is_curve(values: Floats, split: int, slack: float) -> bool:
-    """Whether one cubic's error is under `slack` times the two lines', as within a long cycle."""
+    """Whether one curve's error is under `slack` times the two lines', as within a long cycle."""
     places, scratch = np.linspace(-1, 1, len(values)), np.empty(len(values))
     lines = _fit_line(values[:split], scratch[:split]) + _fit_line(values[split:], scratch[split:])
-    return bool(np.polyfit(places, values - values.mean(), 3, full=True)[1].sum() < slack * lines)
+    return bool(
+        np.polyfit(places, values - values.mean(), DEGREE, full=True)[1].sum() < slack * lines
+    )
 
 
 @_summing

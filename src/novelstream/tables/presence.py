@@ -9,6 +9,7 @@ from novelstream.arrays import Integers, Mask
 from novelstream.search.compiling import kernel
 from novelstream.storage.state import Stored, fresh
 from novelstream.tables.columns import MODELLED
+from novelstream.tables.network import ZEEK, layout_of
 from novelstream.tables.rows import Rows
 from novelstream.tables.schema import Schema
 from novelstream.verdicts import MissingColumns
@@ -18,6 +19,7 @@ LEAST_PATIENCE = 20  # rows without a value before a column that never had a gap
 _MARGIN = 5  # times its longest earlier gap, for a column that had some
 _TELLING = 500  # rows; a shorter warm-up cannot show how long an optional column stays away
 _FORGIVEN = 10_000  # rows without a gap, after which earlier outages no longer add patience
+_NEVER = 1 << 50  # rows
 _USUAL, _PATIENCE, _GAP, _BACK_AT = range(4)
 
 
@@ -96,6 +98,8 @@ class Presence(GapWatch, tag="tables.presence"):
         self.names = ([] if schema.is_sparse else schema.number_names) + self.others
         self.names += schema.vector_parts
         super().__init__(self.names, self._gaps(warm_up))
+        if layout_of(self.names) is ZEEK:  # which leaves fields unset all through a scan or a flood
+            self.state[~np.isin(self.names, [ZEEK.client, ZEEK.server]), :_GAP] = _NEVER
 
     def observe(self, first_row: int, rows: Rows) -> list[MissingColumns]:
         extras = rows.extras

@@ -87,7 +87,8 @@ class OpenIncident(Stored, tag="metrics.case"):
         if len(reasons) > QUOTED:
             phrases.append(f"{len(reasons) - QUOTED} more")
         if not self.level:
-            phrases.append("as often at this time of day")
+            is_lone = len(self.evidence) == 1
+            phrases.append("not far for its noise" if is_lone else "as often at this time of day")
         where = " ".join(
             filter(None, [self.source, None if self.start is None else f"at {self.start}"])
         )

@@ -140,7 +140,10 @@ class Judge(Stored, tag="metrics.judge"):
             centres + found.usual[alarms],
             counters,
         )
-        levels = np.where(is_habit & ~rang, 0, 1 + departs * (found.strength > CRITICAL))
+        is_noise = is_lone & found.is_ready & ~(departs | found.is_held)  # which also sets records
+        levels = np.where(
+            (is_habit & ~rang) | is_noise, 0, 1 + departs * (found.strength > CRITICAL)
+        )
         columns = (each[marked].tolist() for each in (order, meanings, levels, score))
         rows, turned = np.nonzero(found.turns) if found.turns.any() else (marked[:0], marked[:0])
         stands = found.turns[rows, turned] == STANDS
