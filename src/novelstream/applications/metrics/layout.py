@@ -192,12 +192,13 @@ class Layout(Stored, tag="metrics.layout"):
         echo, seconds = {}, np.full(len(frame), np.nan)
         if self.time:
             echo["time"] = column(self.time)
-        keys = pl.repeat("", len(frame), eager=True)
         if self.sources:
             keys = _as_key(column(self.sources[0]))
             for name in self.sources[1:]:
                 keys = keys + "/" + _as_key(column(name))
             echo["source"] = keys
+        else:
+            keys = pl.repeat("", len(frame), eager=True)
         if self.metric:
             echo["metric"] = _as_key(column(self.metric))
             keys = keys + _JOINER + echo["metric"]

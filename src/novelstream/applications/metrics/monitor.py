@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -280,23 +281,28 @@ class Monitor(Model, tag="metrics.monitor"):
         own = codes[moments.places]
         codes[moments.places] = np.where(own == OK, verdict.status, own)
         notices = judge.silence.follow(moments.slots, moments.seconds, warming)
-        if not (news := sorted([*notices, *verdict.marks], key=lambda each: each[0])):
+        if not (news := sorted([*notices, *verdict.marks], key=itemgetter(0))):
             return
-        chosen = places[[each[0] for each in news]]
-        times = batch.echo["time"].gather(chosen).to_list() if layout.time else [None] * len(news)
-        for each, row, time in zip(news, (self.rows + chosen).tolist(), times, strict=True):
+        chosen = np.array([each[0] for each in news])
+        slots, rows = moments.slots[chosen].tolist(), (self.rows + places[chosen]).tolist()
+        times = [None] * len(news)
+        if layout.time:
+            times = list(map(plain, batch.echo["time"].gather(places[chosen]).to_list()))
+        members, tracker, events = self._seated.members, self._tracker, scores.events
+        for each, slot, row, time in zip(news, slots, rows, times, strict=True):
+            source, metrics = members[slot]
+            at = Place(source if layout.sources else None, slot, row, time)
             if isinstance(each, Excursion):
-                at = self._place(int(moments.slots[each.moment]), row, time)
-                scores.events.extend(self._tracker.note(at, each, self._seated.members[at.slot][1]))
+                events.extend(tracker.note(at, each, metrics))
             elif isinstance(each, Turn):
-                at = self._place(int(moments.slots[each.moment]), row, time)
-                scores.events.extend(self._tracker.turn(at, each, self._seated.members[at.slot][1]))
+                events.extend(tracker.turn(at, each, metrics))
             else:
-                scores.events.extend(self._hear(each, row, time, moments.seconds[each[0]]))
+                events.extend(self._hear(each, row, time, moments.seconds[each[0]]))
 
     def _hear(self, notice: Notice, row: int, time: Any, seconds: float) -> Iterator[Incident]:
         (_, slot, what, last), tick, tracker = notice, self.layout.tick, self._tracker
-        at, gap = self._place(slot, row, time), float(np.nan_to_num(seconds - last))
+        source = self._seated.members[slot][0] if self.layout.sources else None
+        at, gap = Place(source, slot, row, plain(time)), float(np.nan_to_num(seconds - last))
         text = f"no rows for {duration(gap * tick) if tick > 0 else f'{spelled(gap)} steps'}"
         siblings = self._seated.sources[at.source or ""]
         if what == FELL_SILENT:
@@ -305,7 +311,3 @@ class Monitor(Model, tag="metrics.monitor"):
             yield from tracker.come_back(at, text)
         elif slot == siblings[0]:
             yield from tracker.report_gap(at, text)
-
-    def _place(self, slot: int, row: int, time: Any) -> Place:
-        source = self._seated.members[slot][0] if self.layout.sources else None
-        return Place(source, slot, row, plain(time))

@@ -1,5 +1,6 @@
 """Which slot holds which metrics of which source."""
 
+from itertools import repeat
 from typing import Annotated
 
 import numpy as np
@@ -46,7 +47,7 @@ class Roster(Stored, tag="metrics.roster"):
 
     def assign(self, series: list[str], codes: Integers) -> tuple[Integers, list[int]]:
         """Each row's seat, up to the first whose series finds none. Also the slots that changed."""
-        seats = np.array([self.seats.get(name, -1) for name in series])
+        seats = np.fromiter(map(self.seats.get, series, repeat(-1)), np.int64, len(series))
         strangers, changed = np.flatnonzero(seats[codes] < 0), {}
         for place in np.sort(strangers[np.unique(codes[strangers], return_index=True)[1]]).tolist():
             if (seat := self._vacancy(name := series[codes[place]])) is None:
