@@ -5,6 +5,7 @@ import re
 import select
 import stat
 import unicodedata
+import weakref
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from io import FileIO
@@ -60,6 +61,7 @@ class Source:
 
     def __init__(self, path: str, while_idle: Callable[[], None] | None) -> None:
         self._file = FileIO(0, closefd=False) if path == "-" else FileIO(path)
+        weakref.finalize(self, self._file.close)  # for a reader that an error left half-way
         status = os.fstat(self._file.fileno())
         self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
         self.consumed = 0
