@@ -95,8 +95,14 @@ def _drop_lost_classes(session: "Session") -> None:
     classes = session.classes
     if lost := set(session.method.lost_classes()) & set(classes.codes.values()):
         classes.codes = {label: code for label, code in classes.codes.items() if code not in lost}
-    for group in [*session.groups.open.values(), *session.groups.closed.values()] if lost else ():
-        if group.nearest_code in lost:
+        _renew_nearest(session)
+
+
+def _renew_nearest(session: "Session") -> None:
+    """For the groups whose nearest class has gone."""
+    classes = session.classes
+    for group in [*session.groups.open.values(), *session.groups.closed.values()]:
+        if str(classes.labels[group.nearest_code]) not in classes.codes:
             _find_nearest(session, group)
 
 
@@ -224,9 +230,7 @@ def _forget(session: "Session", code: int) -> None:
     classes = session.classes
     session.method.forget(code)
     del classes.codes[str(classes.labels[code])]
-    for group in [*session.groups.open.values(), *session.groups.closed.values()]:
-        if classes.labels[group.nearest_code] == classes.labels[code]:
-            _find_nearest(session, group)
+    _renew_nearest(session)
 
 
 def undo(session: "Session", number: int | None) -> str:
@@ -304,6 +308,7 @@ def _retract(session: "Session", answer: Answer) -> None:
 
 def _settle(session: "Session") -> None:
     _drop_lost_classes(session)
+    _renew_nearest(session)
     for code in session.portraits.keys() - session.classes.codes.values():
         del session.portraits[code]
     session.close_idle_groups()

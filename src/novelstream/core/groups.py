@@ -107,14 +107,18 @@ class Groups(Stored, tag="core.groups"):
             owners[np.isin(rows, group.members)] = group.id
         return [self.open.get(owner) for owner in owners.tolist()]
 
+    def group_of(self, rows: Integers) -> Integers:
+        """The group, open or not, of each of these rows of the history's window; or -1."""
+        return self.owners[rows % _RING]
+
     def are_grouped(self, rows: Integers) -> Mask:
         """Which of these rows of the history's window are in an open group."""
-        return np.isin(self.owners[rows % _RING], list(self.open))
+        return np.isin(self.group_of(rows), list(self.open))
 
     def rows_since(self, group: Tracked, oldest: int) -> Integers:
         """A group's members from a row that is still in the history's window, however many."""
         rows = np.arange(oldest, group.last_row + 1)
-        return rows[self.owners[rows % _RING] == group.id]
+        return rows[self.group_of(rows) == group.id]
 
     def follow(self, judgement: Judgement, first_row: int, reach: int) -> Iterator[Announcement]:
         """Applies a judgement in order of time, and pauses at each alert, once its group is open.

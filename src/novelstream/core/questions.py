@@ -32,8 +32,10 @@ def questions(session: "Session") -> list[Question]:
     groups, labels = list(session.groups.open.values()), session.classes.labels
     rows = np.array(list(session.budget.pending), np.int64)
     held = [group.id for group in groups if session.is_of_method(group.id)]
-    of_groups, of_rows = session.method.worths(held, rows)
-    worths = dict(zip(held, of_groups.tolist(), strict=True))
+    if said := session.method.worths(held, rows):
+        worths, of_rows = dict(zip(held, said[0].tolist(), strict=True)), said[1]
+    else:
+        worths, of_rows = {}, 1 - session.history.take(rows).scores[:, 2] if len(rows) else rows
     ranked = []
     for group in groups:
         nearest, worth = labels[group.nearest_code], worths.get(group.id, group.size)

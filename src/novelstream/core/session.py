@@ -112,6 +112,7 @@ class Session(Stored, tag="core.session"):
 
     def restore(self) -> None:
         self.typical: dict[int, tuple[bytes, Integers]] = {}  # by group: a sample, and its examples
+        self.method.attach(self.groups.group_of)
 
     def portray(self, rows: Rows, codes: Integers) -> None:
         """Remember the first labelled rows of each class."""

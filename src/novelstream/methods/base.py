@@ -6,7 +6,7 @@ encoded points and class codes (0, 1, 2... in order of first appearance; -1 for 
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -168,6 +168,9 @@ class Method(Stored, ABC, tag="methods.method"):
         self.random = np.random.default_rng(settings.seed)
         self.next_group = FIRST_GROUP
 
+    def attach(self, group_of: Callable[[Integers], Integers]) -> None:
+        """Called after `fit` and after loading. Between calls, `group_of` knows recent rows."""
+
     def new_group(self) -> int:
         """An id that no group has had."""
         self.next_group += 1
@@ -215,9 +218,12 @@ class Method(Stored, ABC, tag="methods.method"):
         """
         raise InputError(f"{type(self).__name__} cannot split a group; the default method can")
 
-    def worths(self, groups: list[int], rows: Integers) -> tuple[Floats, Floats]:
-        """How much an answer to each open group and each requested row would explain now."""
-        return np.ones(len(groups)), np.zeros(len(rows))
+    def worths(self, groups: list[int], rows: Integers) -> tuple[Floats, Floats] | None:
+        """How much an answer to each open group and each requested row would explain now.
+
+        With None, a group is worth its size, and a row the doubt in its verdict.
+        """
+        return None
 
     def nearest(self, row: int, point: Points) -> list[tuple[int, int, float]]:
         """The labelled rows nearest to a row: their numbers (or -1), classes and distances."""

@@ -31,7 +31,8 @@ class LabelBuffer(Stored, tag="ensemble.labels"):
     points: Annotated[Matrix, "capacity", "axes"]
     urgent: Annotated[Mask, "capacity"]
     named: list[Spheres]
-    reach: float
+    reach: float  # the radius of the learner's spheres
+    interim_reach: float  # the same when the interim model's labels last changed
     trained_through: int
     transient = ("_interim",)
 
@@ -42,7 +43,7 @@ class LabelBuffer(Stored, tag="ensemble.labels"):
         self.points = np.zeros((capacity, width), np.float32)
         self.urgent = np.zeros(capacity, bool)
         self.named = []
-        self.reach = 1.0  # the radius of an interim sphere
+        self.reach = self.interim_reach = 1.0
         self.trained_through = -1  # the last row of the last chunk
         self.restore()
 
@@ -67,27 +68,27 @@ class LabelBuffer(Stored, tag="ensemble.labels"):
         self.classes[place], self.urgent[place] = classes, urgent
         self.count, self.unused = self.count + len(rows), True
         if urgent.any():
-            self._interim = None
+            self._outdate_interim()
 
     def add_named(self, spheres: Spheres, code: int) -> None:
         """Take a group's spheres as a class. They are tagged with the group's id."""
         spheres = replace(spheres.as_class(code), tags=spheres.classes)
         spheres = spheres.reaching(NAMED_DEVIATIONS).widened(self.reach)
         self.named = [Spheres.stack([*self.named, spheres])[-MOST_NAMED:]]
-        self._interim = None
+        self._outdate_interim()
 
     def withdraw(self, group: int) -> None:
         """Drop what naming a group added."""
         self.classes[self.rows == -group] = -1
         self.named = [one[one.tags != group] for one in self.named if (one.tags != group).any()]
-        self._interim = None
+        self._outdate_interim()
 
     def erase(self, first: int, count: int) -> None:
         """Drop `count` labels from the place `first` on. Any that they corrected hold again."""
         self.rows[first : first + count] = self.classes[first : first + count] = -1
         if first + count == self.count:
             self.count = first
-        self._interim = None
+        self._outdate_interim()
 
     def interim(self) -> list[Spheres]:
         """The interim model, as a list that is empty if there is none."""
@@ -95,8 +96,9 @@ class LabelBuffer(Stored, tag="ensemble.labels"):
             parts = list(self.named)
             if len(urgent := (current := self._current())[self.urgent[current]]):
                 points, classes = self.points[urgent], self.classes[urgent]
-                taught = Spheres.of(points, follow_leaders(points, classes, self.reach), classes)
-                parts.append(replace(taught, radii=np.maximum(taught.radii, self.reach)))
+                members = follow_leaders(points, classes, self.interim_reach)
+                taught = Spheres.of(points, members, classes)
+                parts.append(replace(taught, radii=np.maximum(taught.radii, self.interim_reach)))
             self._interim = [Spheres.stack(parts)] if parts else []
         return self._interim
 
@@ -129,7 +131,8 @@ class LabelBuffer(Stored, tag="ensemble.labels"):
         """Hand over the rows, and start afresh."""
         chunk = self.chunk()
         self.trained_through = int(self.rows[: self.count].max(initial=self.trained_through))
-        self.count, self.named, self._interim = 0, [], None
+        self.count, self.named = 0, []
+        self._outdate_interim()
         return chunk
 
     def recode(self, old: int, new: int) -> None:
@@ -137,7 +140,10 @@ class LabelBuffer(Stored, tag="ensemble.labels"):
         self.classes[self.classes == old] = new
         merged = [spheres.merged(old, new) for spheres in self.named]
         self.named = [one[one.classes >= 0] for one in merged if (one.classes >= 0).any()]
-        self._interim = None
+        self._outdate_interim()
+
+    def _outdate_interim(self) -> None:
+        self._interim, self.interim_reach = None, self.reach
 
     def _current(self) -> Integers:
         """The positions of the labels that have not been corrected or forgotten."""

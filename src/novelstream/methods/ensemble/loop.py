@@ -10,14 +10,16 @@ from novelstream.embeddings.base import Embedding
 from novelstream.errors import InputError
 from novelstream.methods.base import UNDOABLE, Budget, Judgement, Method
 from novelstream.methods.ensemble.asking import ask
+from novelstream.methods.ensemble.calibration import Calibration
 from novelstream.methods.ensemble.chunking import ChangeChunks, Chunking, FixedChunks
 from novelstream.methods.ensemble.clustering import best_parts
 from novelstream.methods.ensemble.committee import Committee
 from novelstream.methods.ensemble.discovery import Discovery
 from novelstream.methods.ensemble.grouping import Grouping, Silhouette
-from novelstream.methods.ensemble.history import Calibration, RecentAnswers
 from novelstream.methods.ensemble.labels import LabelBuffer
 from novelstream.methods.ensemble.learner import Assessment, Chunk, Learner
+from novelstream.methods.ensemble.outcomes import Outcomes
+from novelstream.methods.ensemble.regions import Region
 from novelstream.methods.ensemble.retraction import BeforeRecoding, Effects
 from novelstream.methods.ensemble.sizes import Sizes, check_between
 from novelstream.methods.ensemble.spheres import Spheres
@@ -54,12 +56,13 @@ class Ensemble(Method, tag="ensemble.ensemble"):
     sizes: Sizes
     doubt: float
     own_embedding: Embedding | None
-    history: Learned[RecentAnswers]
+    outcomes: Learned[Outcomes]
     labels: Learned[LabelBuffer]
     windows: Learned[Windows | None]
     calibration: Learned[Calibration]
     discovery: Learned[Discovery]
-    period: Learned[list[Annotated[Matrix, None, "axes"]]]
+    # The rows of the current period: their points, the regions they fell in, their confidence.
+    period: Learned[list[tuple[Annotated[Matrix, None, "axes"], Integers, Floats]]]
     specimens: Learned[dict[int, Annotated[Matrix, "axes"]]]
     known_since: Learned[Annotated[Integers, "classes"]]
     learned: Learned[Annotated[Mask, "classes"]]
@@ -67,6 +70,7 @@ class Ensemble(Method, tag="ensemble.ensemble"):
     changed: Learned[bool]
     effects: dict[int, Effects] = fresh(dict)  # of the answers that can be taken back
     trained_through: int = 0  # the last answer before the latest training, or during it
+    transient = ("_group_of",)
     shares = ("axes",)  # of the embedding
 
     def __init__(
@@ -87,25 +91,30 @@ class Ensemble(Method, tag="ensemble.ensemble"):
     def default_embedding(self) -> Embedding:
         return self.own_embedding or super().default_embedding()
 
+    def attach(self, group_of: Callable[[Integers], Integers]) -> None:
+        self._group_of = group_of
+
     def fit(self, points: Points, classes: Integers) -> None:
         self.embedding.fit(points, classes, self.random)
         embedded, sizes = self.embed(points), self.sizes.scaled(len(points))
         self.learner.start(sizes, self.random, embedded)
         self.chunking.start(sizes, self.random)
         self.grouping.start(sizes, self.random)
-        self.history = RecentAnswers(self.grouping.period)
+        self.outcomes = Outcomes(self.grouping.period)
         self.labels = LabelBuffer(self.chunking.capacity, embedded.shape[1])
         self.windows = None
         if isinstance(self.chunking, ChangeChunks):
             self.windows = Windows(self.chunking, sizes.label_delay)
-        self.period = []  # the rows of the current one
+        self.period = []
         self.specimens = {}  # a row of each class: see `forget`
         self.known_since = np.zeros(0, np.int64)  # by class: a row number, or NEVER
         self.learned = np.zeros(0, bool)  # by class: whether the learner knows it
         self.last_taught = -1
         self._meet(embedded[classes >= 0], classes[classes >= 0])
         self.calibration = Calibration(self.settings.false_alarm_rate)
-        self.discovery = Discovery(self.grouping, self.history, self.calibration, embedded.shape[1])
+        self.discovery = Discovery(
+            self.grouping, self.outcomes, self.calibration, embedded.shape[1]
+        )
         held_out = self._warm_up(embedded, classes, sizes.chunk_size)
         self.calibration.add(held_out, np.zeros(len(held_out), bool))
         self.calibration.refresh()
@@ -116,13 +125,13 @@ class Ensemble(Method, tag="ensemble.ensemble"):
         judgement, embedded = Judgement.blank(len(points)), self.embed(points)
         start, period = 0, self.grouping.period
         while start < len(embedded):
-            if self.period and self.history.now % period == 0:
+            if self.period and self.outcomes.now % period == 0:
                 self._end_period(budget, judgement)
-            part = slice(start, start := start + period - self.history.now % period)
+            part = slice(start, start := start + period - self.outcomes.now % period)
             rows, answers, scores = embedded[part], judgement.answers[part], judgement.scores[part]
             self._judge(rows, self.learner.follow(rows), answers, scores)
-            self.history.append(answers, scores)
-            self.period.append(rows.copy())
+            self.outcomes.append(answers[:, 0], answers[:, 1], scores[:, 0])
+            self.period.append((rows.copy(), answers[:, 2].copy(), scores[:, 2].copy()))
         return _without_dismissed(judgement)
 
     def screen(self, points: Points) -> Judgement:
@@ -134,12 +143,12 @@ class Ensemble(Method, tag="ensemble.ensemble"):
         return self._assess(self.embed(points)).classes
 
     def teach(self, rows: Integers, points: Points, classes: Integers) -> None:
-        embedded, history = self.embed(points), self.history
+        embedded = self.embed(points)
         while len(rows):
             # Stop at each label that may change the model, so that batching makes no difference.
             count = min(self.labels.room, len(rows))
-            groups = history.answers[rows[:count] % history.size, 2]
-            is_member = history.holds(rows[:count]) & (groups != NO_GROUP)
+            groups = self._group_of(rows[:count])
+            is_member = self.outcomes.holds(rows[:count]) & (groups != NO_GROUP)
             if is_member.any():
                 is_member &= np.isin(groups, list(self.open_groups()))
             count = int(is_member.argmax()) + 1 if is_member.any() else count
@@ -155,13 +164,12 @@ class Ensemble(Method, tag="ensemble.ensemble"):
         self.calibration.false_alarm_rate, self.calibration.stale = rate, True
 
     def open_groups(self) -> Collection[int]:
-        return self.discovery.groups.open.keys()
+        return self.discovery.regions.claiming.keys()
 
     def name(self, group: int, code: int) -> None:
-        effects, emerging = self._effects(), self.discovery.groups.close(group)
-        members = emerging.members
-        effects.closed.append(group)
-        effects.labels += len(members)
+        region = self._close(group, self.discovery.regions.untrained)
+        members = region.points
+        self._effects().labels += len(members)
         self._meet(members[:1], np.array([code]))
         self.discovery.surprise.remember(members, np.full(len(members), code))
         while len(members):
@@ -172,12 +180,11 @@ class Ensemble(Method, tag="ensemble.ensemble"):
             )
             if not self.labels.room:
                 self._train(self.labels.take())
-        self.labels.add_named(emerging.spheres, code)
+        self.labels.add_named(region.spheres, code)
         self.changed = True
 
     def dismiss(self, group: int) -> None:
-        self._effects().closed.append(group)
-        self.discovery.groups.dismiss(group)
+        self._close(group, self.discovery.regions.muting)
 
     def split(self, group: int, sample: Integers, points: Points) -> dict[int, Integers]:
         embedded = self.learner.project(self.embed(points))
@@ -185,18 +192,10 @@ class Ensemble(Method, tag="ensemble.ensemble"):
             raise InputError(f"the rows of group {group} are all alike, so it cannot be split")
         members = best_parts(embedded, self.random)
         parts = {self.new_group(): members == part for part in range(members.max() + 1)}
-        effects = self._effects()
-        effects.closed, effects.parts = [group], list(parts)
         examples = {part: embedded[chosen] for part, chosen in parts.items()}
-        self.discovery.groups.split(group, examples, self.learner.spheres.reach)
-        for part, chosen in parts.items():
-            self.history.assign(sample[chosen], 2, part)
+        whole = self.discovery.regions.split(group, examples, self.learner.spheres.reach)
+        self._effects().split = list(parts), whole
         return {part: sample[chosen] for part, chosen in parts.items()}
-
-    def worths(self, groups: list[int], rows: Integers) -> tuple[Floats, Floats]:
-        sizes = [len(self.discovery.groups.open[group].members) for group in groups]
-        doubts = 1 - self.history.scores[rows % self.history.size, 2]
-        return np.array(sizes, float), doubts * self.history.holds(rows)
 
     def retract(self, answer: int) -> bool:
         if (effects := self.effects.pop(answer, None)) is None:
@@ -215,7 +214,9 @@ class Ensemble(Method, tag="ensemble.ensemble"):
         return set(range(len(self.known_since))) - self.specimens.keys()
 
     def reopen(self, group: int) -> bool:
-        if reopened := self.discovery.groups.reopen(group):
+        regions = self.discovery.regions
+        if reopened := group in regions.muting or group in regions.untrained:
+            regions.move(group, regions.claiming)
             self.labels.withdraw(group)
             self.changed = True
         return reopened
@@ -257,26 +258,27 @@ class Ensemble(Method, tag="ensemble.ensemble"):
     def _judge(self, points: Matrix, first: Assessment, answers: Integers, scores: Floats) -> None:
         """Fill in `answers` and `scores`. A dismissed group's rows get its id, but aren't novel."""
         classes, strangeness, confidence, distance = self.labels.overrule(points, first)
-        outside, groups = strangeness > self.calibration.limit, self.discovery.groups
+        outside, regions = strangeness > self.calibration.limit, self.discovery.regions
         answers[:, 0], answers[:, 2] = classes, NO_GROUP
         answers[:, 1] = np.where(outside, UNKNOWN, KNOWN)
         scores[:, 0], scores[:, 1] = strangeness, self.calibration.p_values(strangeness)
         scores[:, 2] = confidence * ~outside
-        if groups.awake is not None:
+        if regions.awake is not None:
             tested = slice(None) if self.grouping.claims_inliers else outside
-            claimed = groups.claim(self.learner.project(points[tested]), distance[tested])
+            claimed = regions.claim(self.learner.project(points[tested]), distance[tested])
             answers[tested, 2] = claimed
             novel = answers[:, 2] != NO_GROUP
-            if groups.dismissed:
-                novel &= ~np.isin(answers[:, 2], list(groups.dismissed))
+            if regions.muting:
+                novel &= ~np.isin(answers[:, 2], list(regions.muting))
             answers[novel, 1] = NOVEL
 
     def _end_period(self, budget: Budget, judgement: Judgement) -> None:
-        points, history, discovery = np.concatenate(self.period), self.history, self.discovery
+        points, claims, confidence = map(np.concatenate, zip(*self.period, strict=True))
+        outcomes, discovery = self.outcomes, self.discovery
         self.period, announced = [], len(judgement.announcements)
         self.calibration.refresh()
         self.learner.observe(points)
-        discovery.observe(self.learner.project(points))
+        discovery.observe(self.learner.project(points), claims)
         if self.changed and len(discovery.rows):
             discovery.retest(self._assess(discovery.points), judgement)
         self.changed = False
@@ -284,13 +286,13 @@ class Ensemble(Method, tag="ensemble.ensemble"):
             known = Spheres.stack([self.learner.spheres, *self.labels.interim()])
             self.changed = discovery.examine(self.learner, known, self.new_group, judgement)
             discovery.expire(judgement)
-        ask(history, self.random.random(len(points)), self.doubt, budget)
+        ask(outcomes, claims, confidence, self.random.random(len(points)), self.doubt, budget)
         if self.windows:
-            changed = self.chunking.ended(points, history.scores[history.latest(len(points)), 2])
+            changed = self.chunking.ended(points, confidence)
             changed |= len(judgement.announcements) > announced
-            self.windows.observe(points, changed, history.now)
-            while self.windows.ready(self.last_taught, history.now):
-                chunk = self.windows.complete(self.labels.chunk(), history)
+            self.windows.observe(points, changed, outcomes.now)
+            while self.windows.ready(self.last_taught, outcomes.now):
+                chunk = self.windows.complete(self.labels.chunk(), outcomes)
                 if chunk and chunk.complete:  # else they are few, and serve the next model too
                     self.labels.take()
                 if chunk and self.labels.unused:  # without any, the model could only get worse
@@ -298,24 +300,24 @@ class Ensemble(Method, tag="ensemble.ensemble"):
 
     def _take(self, rows: Integers, points: Matrix, classes: Integers) -> Mask:
         """Queue labels, and learn from how their rows were judged. Returns which are scarce."""
-        history, scarce = self.history, self.labels.scarce(rows)
+        outcomes, scarce = self.outcomes, self.labels.scarce(rows)
         self._meet(points, classes)
-        effects, held = self._effects(), history.holds(rows)
-        places, codes = rows[held] % history.size, classes[held]
-        earlier = history.truth[places].astype(np.int64)
+        effects, held = self._effects(), outcomes.holds(rows)
+        places, codes = rows[held] % outcomes.size, classes[held]
+        earlier = outcomes.truth[places].astype(np.int64)
         effects.truths.append(np.stack([rows[held], earlier]))
         effects.labels += len(rows)
         was_new = self.known_since[codes] > rows[held]
-        said, status, _ = history.answers[places].T
-        strangeness = history.scores[places, 0]
+        said, status = outcomes.classes[places], outcomes.statuses[places]
+        strangeness = outcomes.strangeness[places]
         # Labels that were asked for out of doubt are no fair sample of the stream.
-        fair = ~was_new & (~scarce[held] | history.audited[places])
+        fair = ~was_new & (~scarce[held] | outcomes.audited[places])
         self.calibration.add(strangeness[fair], status[fair] == NOVEL)
         self.learner.review(strangeness, was_new)
         self.chunking.review(said != codes)
         urgent = scarce | ~self.learned[classes]
         urgent[held] |= earlier >= 0  # a correction
-        history.truth[places] = codes
+        outcomes.truth[places] = codes
         self.discovery.surprise.remember(self.learner.project(points), classes)
         self.labels.add(rows, points, classes, urgent)
         self._drop_untaught(earlier[earlier >= 0])
@@ -325,25 +327,29 @@ class Ensemble(Method, tag="ensemble.ensemble"):
 
     def _hear(self, group: int, code: int, scarce: bool) -> None:
         """Take a member's label. One of a new class, or two of a known one, explain the group."""
-        votes = self.discovery.groups.open[group].votes
+        votes = self.discovery.regions.claiming[group].votes
         votes[code] += 1
         self._effects().votes.append((group, code))
         if votes[code] >= 2 or not self.learned[code]:
             if scarce:
                 self.name(group, code)
             else:  # its members' own labels are on their way
-                self._effects().closed.append(group)
-                self.labels.add_named(self.discovery.groups.close(group).spheres, code)
+                region = self._close(group, self.discovery.regions.untrained)
+                self.labels.add_named(region.spheres, code)
                 self.changed = True
+
+    def _close(self, group: int, to: dict[int, Region]) -> Region:
+        self._effects().closed.append(group)
+        return self.discovery.regions.move(group, to)
 
     def _train(self, chunk: Chunk) -> None:
         self.labels.unused, self.trained_through = False, self.answer
         self._forget_effects(lambda _, effects: effects.is_learnable)
-        self.discovery.groups.named.clear()
+        self.discovery.regions.untrained.clear()
         if (chunk.classes >= 0).any():
             self.learner.train(chunk.without_strays())
         self.learned = np.bincount(self.learner.known(), minlength=len(self.known_since)) > 0
-        since = np.minimum(self.known_since, self.history.now)
+        since = np.minimum(self.known_since, self.outcomes.now)
         self.known_since = np.where(self.learned, since, NEVER)
         self.labels.reach, self.changed = self.learner.spheres.reach, True
 
@@ -375,11 +381,11 @@ class Ensemble(Method, tag="ensemble.ensemble"):
             self.learned = np.append(self.learned, np.zeros(missing, bool))
         for position in np.flatnonzero(self.known_since[classes] == NEVER):
             self.specimens.setdefault(int(classes[position]), points[position].copy())
-            self.known_since[classes[position]] = self.history.now
+            self.known_since[classes[position]] = self.outcomes.now
 
     def _recode(self, old: int, new: int) -> None:
         del self.specimens[old]
-        self.history.recode(old, new)
+        self.outcomes.recode(old, new)
         self.discovery.surprise.recode(old, new)
         self.changed = True
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from novelstream.arrays import Integers, Mask, Matrix
 from novelstream.methods.ensemble.labels import LabelBuffer
 from novelstream.methods.ensemble.learner import Learner
+from novelstream.methods.ensemble.regions import Region
 from novelstream.storage.state import Stored
 
 if TYPE_CHECKING:
@@ -34,13 +35,14 @@ class BeforeRecoding(Stored, tag="ensemble.before-recoding"):
             (method.learner, method.labels), {id(method.random): method.random}
         )
         sampled = method.discovery.surprise.classes == code
-        rows = method.history.rows_with(0, code)
+        rows = method.outcomes.rows_of(code)
         return BeforeRecoding(code, learner, labels, method.specimens[code], rows, sampled)
 
     def put_back(self, method: "Ensemble") -> None:
         method.learner, method.labels = self.learner, self.labels
         method.specimens[self.code] = self.specimen
-        method.history.assign(self.rows, 0, self.code)
+        outcomes = method.outcomes
+        outcomes.classes[self.rows[outcomes.holds(self.rows)] % outcomes.size] = self.code
         method.discovery.surprise.classes[self.sampled] = self.code
 
 
@@ -55,7 +57,7 @@ class Effects(Stored, tag="ensemble.effects"):
     truths: list[Annotated[Integers, 2, None]] = field(default_factory=list)
     votes: list[tuple[int, int]] = field(default_factory=list)  # group and class
     closed: list[int] = field(default_factory=list)  # groups
-    parts: list[int] = field(default_factory=list)  # of the group that it split
+    split: tuple[list[int], Region] | None = None  # the parts, and what they replaced
     recoding: BeforeRecoding | None = None
 
     @property
@@ -63,19 +65,18 @@ class Effects(Stored, tag="ensemble.effects"):
         return bool(self.labels or self.recoding)
 
     def take_back(self, method: "Ensemble") -> None:
-        groups, history = method.discovery.groups, method.history
+        regions, outcomes = method.discovery.regions, method.outcomes
         if self.recoding:
             self.recoding.put_back(method)
-        for part in self.parts:
-            groups.discard(part)
-            history.assign(history.rows_with(2, part), 2, self.closed[0])
+        if self.split:
+            regions.join(*self.split)
         for group in self.closed:
             method.reopen(group)
         for group, code in self.votes:
-            if group in groups.open:
-                groups.open[group].votes[code] -= 1
+            if group in regions.claiming:
+                regions.claiming[group].votes[code] -= 1
         for rows, earlier in reversed(self.truths):
-            held = history.holds(rows)
-            history.truth[rows[held] % history.size] = earlier[held]
+            held = outcomes.holds(rows)
+            outcomes.truth[rows[held] % outcomes.size] = earlier[held]
         method.labels.erase(self.first_label, self.labels)
         method.discovery.surprise.erase(self.first_sampled, self.labels)

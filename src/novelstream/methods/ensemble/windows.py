@@ -7,8 +7,8 @@ import numpy as np
 
 from novelstream.arrays import Matrix
 from novelstream.methods.ensemble.chunking import ChangeChunks
-from novelstream.methods.ensemble.history import RecentAnswers
 from novelstream.methods.ensemble.learner import Chunk
+from novelstream.methods.ensemble.outcomes import Outcomes
 from novelstream.storage.state import Stored
 from novelstream.verdicts import KNOWN
 
@@ -44,7 +44,7 @@ class Windows(Stored, tag="ensemble.windows"):
             self.waiting[0][0] <= max(last_taught + 1, now - self.label_delay)
         )
 
-    def complete(self, taught: Chunk, history: RecentAnswers) -> Chunk | None:
+    def complete(self, taught: Chunk, outcomes: Outcomes) -> Chunk | None:
         """Take the oldest window, and add to `taught` its known rows that nobody has labelled.
 
         The papers get a label for every doubtful row. With far fewer, a model made of predictions
@@ -52,12 +52,12 @@ class Windows(Stored, tag="ensemble.windows"):
         """
         end, points = self.waiting.popleft()
         rows = np.arange(end - len(points), end)
-        places, held = rows % history.size, history.holds(rows)
-        classes, status, _ = history.answers[places].T
-        outdated = (history.scores[places, 0] > 1).mean() > MOST_OUTSIDE
-        if (history.truth[places] >= 0).mean() < LEAST_LABELLED and not outdated:
+        places, held = rows % outcomes.size, outcomes.holds(rows)
+        classes, status = outcomes.classes[places], outcomes.statuses[places]
+        outdated = (outcomes.strangeness[places] > 1).mean() > MOST_OUTSIDE
+        if (outcomes.truth[places] >= 0).mean() < LEAST_LABELLED and not outdated:
             return None
-        guessed = held & (history.truth[places] < 0) & (classes >= 0) & (status == KNOWN)
+        guessed = held & (outcomes.truth[places] < 0) & (classes >= 0) & (status == KNOWN)
         return Chunk(
             np.concatenate([taught.points, points[guessed]]),
             np.concatenate([taught.classes, classes[guessed]]),

@@ -18,6 +18,7 @@ from novelstream.storage.migrations import (
     class_names,
     core,
     encoding,
+    ensemble,
     exemplar,
     monitors,
     own_attributes,
@@ -37,6 +38,7 @@ STEPS: dict[int, list[Callable[[Saved], None]]] = {
         encoding.migrate,
         core.migrate,
         exemplar.migrate,
+        ensemble.migrate,
     ],
 }
 FORMAT_VERSION = max(STEPS) + 1
