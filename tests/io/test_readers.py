@@ -7,11 +7,21 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 
 from novelstream import InputError
-from novelstream.io.readers import Reader, read_batches, read_table, source, split_labels
+from novelstream.io.readers import (
+    Reader,
+    json_lines,
+    read_batches,
+    read_table,
+    source,
+    split_labels,
+)
+from novelstream.io.records import as_json
+from novelstream.tables.values import to_number
 from tests.io.samples import CSV, FILES, LIBSVM, TABLE
 
 
@@ -154,11 +164,61 @@ def test_json_that_surprises_after_regular_lines(saved, monkeypatch, late):
     assert records(read_batches(saved("\n".join(lines)))) == expected
 
 
+def test_polars_reads_json_as_python_does(saved, monkeypatch):
+    usual = {"n": 1, "at": "12:30", "id.x": 0.5, "o": {"p": {"q": True}, "r": "x"}, "l": ["t"]}
+    cells = [None, 2, 2.5, "a", "", '":', "[a]", True, {}, {"z": 1}, {"r": 1}, [], [1], [["t"]]]
+    cells += [["t", None], [{}], {"p": None}, {"p": 1}, 2**70, "\\ud800", "é"]
+    odd = [{**usual, key: cell} for key in [*usual, "new", "o.s"] for cell in cells]
+    styles = [(",", ":"), (", ", ": "), (",", " : "), (",", ":  ")]
+    lines = [json.dumps(row, separators=styles[at % 4]) for at, row in enumerate([*odd, {}] * 3)]
+    quick, real = [], json_lines._read_familiar
+
+    def spy(*arguments):
+        quick.append(frame := real(*arguments))
+        return frame
+
+    def read(path, reader):
+        monkeypatch.setattr(json_lines, "_read_familiar", reader)
+        rows = records(read_batches(path))
+        return [{name: as_model_reads(cell) for name, cell in row.items()} for row in rows]
+
+    def as_model_reads(cell):  # a batch's other cells decide whether a number comes as text
+        return as_json(cell) if math.isnan(number := to_number(cell)) else number
+
+    monkeypatch.setattr(source, "BLOCK_BYTES", 90)
+    for line in lines:
+        path = saved(f"{json.dumps(usual)}\n{line}\n")
+        assert read(path, spy) == read(path, lambda *_: None), line
+    assert sum(frame is not None for frame in quick) > len(lines) / 10
+
+
+def test_json_is_counted_as_a_parser_would():
+    rows = [{"a": n, "b": None, "c": {"d": ["x"] * n, "e": "1:2"}} for n in range(100)]
+    for style in (",", ":"), (", ", ": "):
+        data = "".join(f"{json.dumps(row, separators=style)}\n" for row in rows).encode()
+        assert json_lines._count_written(np.frombuffer(data, np.uint8)) == (100, 400, 100, 100)
+
+
 def test_endless_new_keys_make_small_batches(saved):
     path = saved("".join(json.dumps({"a": 1, f"key{row}": 2}) + "\n" for row in range(2000)))
     shapes = [batch.shape for batch in read_batches(path)]
     assert sum(rows for rows, _ in shapes) == 2000
     assert max(rows * columns for rows, columns in shapes) < 30_000
+
+
+@pytest.mark.parametrize(
+    ("cell", "number"),
+    [
+        *{"1.2M": 1.2e6, "$3 M": 3e6, "-1,5M": -1.5e6, "950K": 9.5e5, "2.5B": 2.5e9}.items(),
+        *{"12G": 12e9, "1.5T": 1.5e12, "2bn": 2e9, "512 B": 512, "1.2 m": 1.2}.items(),
+        *{"1m30s": 9e4, "1h 2min 3.5s": 3_723_500, "2d4h": 187.2e6, "-1s500ms": -1500}.items(),
+        *((name, None) for name in ("5G", "2B", "2m", "30s1m", "1m30", "M", "a1m30s")),
+    ],
+)
+def test_magnitudes_and_durations_are_the_same_in_a_file_and_in_a_record(saved, cell, number):
+    reader = Reader(saved(f'name,size\na,"{cell}"\nb,"{cell}"\n'), numbers=["size"])
+    assert reader.take()["size"].to_list() == [number] * 2
+    assert to_number(cell) == number or (number is None and math.isnan(to_number(cell)))
 
 
 def test_zeek_types(saved):

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from novelstream.errors import InputError
 
@@ -27,6 +28,7 @@ def literal(name: str) -> str:
     return f"{name}_" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
+@lru_cache(maxsize=1 << 14)  # every batch asks about every column
 def folded(name: str) -> str:
     """Equal for two spellings of one name."""
     return unicodedata.normalize("NFC", name).strip().casefold()

@@ -1,4 +1,4 @@
-"""Numbers that are written with a unit, such as `42.5%`, `$42.50` and `12 ms`.
+"""Numbers that are written with a unit, such as `42.5%`, `$42.50`, `1.2M` and `1m30s`.
 
 Exports change the unit with the size, from `950 ms` to `1.2 s`, so durations are read in
 milliseconds and sizes in bytes. Any other unit is dropped.
@@ -27,7 +27,7 @@ _CURRENCY += "|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|czk|brl|mxn"
 _AS_WRITTEN = "% ‰ ° °c °f kg mg km cm mm km/h m/s mph rpm hpa kpa bar psi kw kwh mv ma db dbm ppm"
 _AS_WRITTEN += " bytes ops/s req/s rps qps iops px req/min pa ω lb lbs ft ml m2 m3 μg/m3 v w x"
 FACTORS = _SIZES | {f"{unit}/s": size for unit, size in _SIZES.items()} | _RATES | _DURATIONS
-FACTORS |= dict.fromkeys([*_AS_WRITTEN.split(), "b/s"], 1.0) | {"k": 1e3}
+FACTORS |= dict.fromkeys([*_AS_WRITTEN.split(), "b/s"], 1.0) | {"k": 1e3, "bn": 1e9}
 
 # For lower-case text in NFKC form, and for both Python's `re` and Polars. Other single letters
 # count only after a space: `5g` and `2b` are names.
@@ -38,14 +38,36 @@ QUANTITY = (
     rf"(?: ?(?P<unit>{_UNITS})| ?(?:{_CURRENCY})| [abglmn])?(?P<after>\)?)$"
 )
 _QUANTITY = re.compile(QUANTITY)
+# For text in its own letter case, since `1.2M` is a million and `1.2 m` a length. `5G` and `2B`
+# are names, and `512 B` is bytes.
+_MAGNITUDES = {"M": 1e6, "G": 1e9, "B": 1e9, "T": 1e12}
+_MAGNITUDE = r"^.*(?:\d ?M|[\d.,]\d ?[GT]|[.,]\d+B)$"
+_PARTS = {"d": 8.64e7, "h": 3.6e6, "m(?:in)?": 6e4, "s": 1e3, "ms": 1.0}  # of a duration
+_COMPOUND = r"^-?(?:[\d.]+(?:d|h|min|m|s|ms) ?){2,5}$"
+ABBREVIATED = f"{_MAGNITUDE}|{_COMPOUND}"
+_ABBREVIATED = re.compile(ABBREVIATED)
+_DURATION = re.compile("-?" + "".join(rf"(?:(\d+(?:\.\d+)?){unit} ?)?" for unit in _PARTS))
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _LONGEST = 40  # characters
 
 
 def read_quantity(text: str) -> float:
     """The number in a lone cell, or NaN. With nothing else to go by, a point is decimal."""
-    tidy = unicodedata.normalize("NFKC", text[:_LONGEST]).strip().lower()
-    if len(text) > _LONGEST or not (found := _QUANTITY.match(tidy)):
+    if len(text) > _LONGEST:
+        return math.nan
+    tidy = unicodedata.normalize("NFKC", text).strip()
+    if not _ABBREVIATED.match(tidy):
+        return _read_plain(tidy.lower())
+    if tidy[-1] in _MAGNITUDES:
+        return _read_plain(f"{tidy[:-1].lower()}x") * _MAGNITUDES[tidy[-1]]
+    if not (found := _DURATION.fullmatch(tidy)):
+        return math.nan
+    total = sum(float(n) * size for n, size in zip(found.groups("0"), _PARTS.values(), strict=True))
+    return -total if tidy[0] == "-" else total
+
+
+def _read_plain(tidy: str) -> float:
+    if not (found := _QUANTITY.match(tidy)):
         return math.nan
     if found[0] == found["number"] and not _GROUPED.fullmatch(found[0]):
         return math.nan  # without a unit, "1,2" and "12 345" may as well be lists

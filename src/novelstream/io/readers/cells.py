@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from novelstream.io.names import folded
-from novelstream.io.quantities import FACTORS, QUANTITY
+from novelstream.io.quantities import ABBREVIATED, FACTORS, QUANTITY, read_quantity
 from novelstream.io.records import KeyCensus, flattened
 from novelstream.io.words import MISSING_WORDS, TRUTHS
 
@@ -142,7 +142,8 @@ def _numbers(cells: pl.Series) -> pl.Series:
 
 def _without_flourishes(cells: pl.Series, thousands: str | None) -> pl.Series:
     """Numbers as spreadsheets show them, rewritten as programs do."""
-    cells = cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
+    written = cells.str.normalize("NFKC").str.strip_chars()
+    cells = written.str.to_lowercase()
     parts = cells.str.extract_groups(QUANTITY).struct.unnest()
     cells = (parts["before"] + parts["number"] + parts["after"]).fill_null(cells)
     cell = pl.first().str.replace(r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$|^\u2212(.+)$", "-$1$2$3")
@@ -159,4 +160,7 @@ def _without_flourishes(cells: pl.Series, thousands: str | None) -> pl.Series:
     tidy = cells.to_frame().select(decimal).to_series()
     factors = parts["unit"].replace_strict(FACTORS, default=1.0).fill_null(1)
     scaled = (tidy.cast(pl.Float64, strict=False) * factors).cast(pl.String)
-    return tidy.zip_with(factors == 1, scaled.fill_null(tidy))
+    tidy = tidy.zip_with(factors == 1, scaled.fill_null(tidy))
+    places = written.str.contains(ABBREVIATED).arg_true()
+    spelled = pl.Series([read_quantity(text) for text in written[places]], dtype=pl.Float64)
+    return tidy.scatter(places, spelled.fill_nan(None).cast(pl.String).fill_null(written[places]))

@@ -20,6 +20,7 @@ from novelstream.io.readers.compression import compression_of, unpacked
 BLOCK_BYTES = 1 << 22
 LINE_BYTES = 1 << 24
 IDLE_SECONDS = 0.1
+_CACHED = 1 << 16  # bytes whose comparison stays in the processor's cache
 _PAUSE_SECONDS = 0.05  # longer than a program takes between the lines of one message
 _COLOURS = re.compile(rb"\x1b\[[0-9;]*[A-Za-z]")
 
@@ -145,7 +146,8 @@ def blocks(
 
 def count(data: bytes, character: str) -> int:
     """Several times faster than `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+    codes, starts = np.frombuffer(data, np.uint8), range(0, len(data), _CACHED)
+    return sum(int(np.count_nonzero(codes[at : at + _CACHED] == ord(character))) for at in starts)
 
 
 def _tidied(line: int, data: bytes) -> TextBlock:
