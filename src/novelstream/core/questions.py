@@ -35,7 +35,8 @@ def questions(session: "Session") -> list[Question]:
     if said := session.method.worths(held, rows):
         worths, of_rows = dict(zip(held, said[0].tolist(), strict=True)), said[1]
     else:
-        worths, of_rows = {}, 1 - session.history.take(rows).scores[:, 2] if len(rows) else rows
+        worths = {}
+        of_rows = 1 - session.history.take(rows).scores[:, 2] if len(rows) else np.zeros(0)
     ranked = []
     for group in groups:
         nearest, worth = labels[group.nearest_code], worths.get(group.id, group.size)

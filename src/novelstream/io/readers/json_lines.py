@@ -105,7 +105,7 @@ def _count_written(data: NDArray[np.uint8]) -> tuple[int, int, int, int]:
     lines = values = objects = lists = 0
     for start in range(2, len(data) - 2, _STRETCH):
         part = data[start - 2 : start + _STRETCH + 2]
-        ends = keys = braces = brackets = np.uint8(0)
+        ends, keys, braces, brackets = np.uint8(0), np.uint8(0), np.uint8(0), np.uint8(0)
         for place in range(len(part) - 4):
             earlier, before = part[place], part[place + 1]
             after, last = part[place + 3], part[place + 4]
@@ -116,12 +116,8 @@ def _count_written(data: NDArray[np.uint8]) -> tuple[int, int, int, int]:
             keys = np.uint8(keys + (is_key & (first != _NULL)))
             braces = np.uint8(braces + (is_key & (first == _OBJECT)))
             brackets = np.uint8(brackets + (is_key & ((first == _LIST) | (first <= _SPACE))))
-        lines, values, objects, lists = (
-            lines + ends,
-            values + keys,
-            objects + braces,
-            lists + brackets,
-        )
+        lines, values = lines + int(ends), values + int(keys)
+        objects, lists = objects + int(braces), lists + int(brackets)
     return lines, values, objects, lists
 
 
