@@ -3,10 +3,7 @@
 import numpy as np
 
 from novelstream.arrays import Integers, Matrix
-from novelstream.search.compiling import bare_kernel, kernel
-
-# Sums may be reordered and fused, at compile time only; NaN and infinity keep their meaning.
-FAST = {"reassoc", "contract", "nsz"}
+from novelstream.search.compiling import FAST, bare_kernel, kernel
 
 
 @kernel(fastmath=FAST)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from novelstream.arrays import Floats, Integers, Matrix, aligned_zeros
 from novelstream.search import lanes
-from novelstream.search.compiling import bare_kernel, inlined, step
+from novelstream.search.compiling import FAST, bare_kernel, inlined, step
 from novelstream.search.lanes import LANES
 
 CELL = 128  # slots; a full cell splits in two
@@ -23,6 +23,7 @@ FAR = 1e17  # the coordinate of an empty slot
 _NOTHING = np.float32(1e33)  # a squared distance that only empty slots reach
 _LEAST = 1e-30  # a squared distance; tagging a zero would make a slow, denormal number
 _REACH = 1.5  # probe cells whose centres are farther by up to this many nearest distances squared
+_ROUNDS = 3  # of power iteration
 _ZERO = np.int64(0)  # a literal would have each callee compiled once more
 
 Best = tuple[Any, Any, Any]
@@ -36,17 +37,16 @@ class Cells(NamedTuple):
     used: Integers  # [how many cells]
 
 
-def empty_blocks(slots: int, width: int, used: int | None = None) -> Matrix:
-    """Only the first `used` slots are marked empty; memory that is never touched costs nothing."""
-    blocks = aligned_zeros((-(-slots // LANES), width, LANES), np.float32)
-    blocks[: None if used is None else used // LANES, 0] = FAR
-    return blocks
+def empty_blocks(slots: int, width: int) -> Matrix:
+    """Memory that is never touched costs nothing."""
+    return aligned_zeros((-(-slots // LANES), width, LANES), np.float32)
 
 
 @inlined
 def put(blocks: Matrix, slot: int, points: Matrix, row: int) -> None:
+    block, lane, point = np.uint64(slot // LANES), np.uint64(slot % LANES), points[row]
     for axis in range(blocks.shape[1]):
-        blocks[slot // LANES, axis, slot % LANES] = points[row, axis]
+        blocks[block, axis, lane] = point[axis]
 
 
 @inlined
@@ -61,13 +61,13 @@ def scan(
 ) -> Best:
     """Adds `slots` slots from block `start` on to the best so far, tagged from `first_tag`."""
     first, second, third = best
-    width = points.shape[1]
+    width, own = blocks.shape[1], row * points.shape[1]
     for block in range((slots + LANES - 1) // LANES):
         # Four sums, so that none waits for its last addition.
         sums = lanes.splat(_LEAST), lanes.splat(0), lanes.splat(0), lanes.splat(0)
         offset = (start + block) * width * LANES
         for quarter in range(width // 4):
-            at, axis = offset + 4 * quarter * LANES, row * width + 4 * quarter
+            at, axis = offset + 4 * quarter * LANES, own + 4 * quarter
             sums = (
                 lanes.add_squared_gap(sums[0], lanes.load(blocks, at), points, axis),
                 lanes.add_squared_gap(sums[1], lanes.load(blocks, at + 16), points, axis + 1),
@@ -156,82 +156,107 @@ def search(
 
 @step
 def insert(cells: Cells, points: Matrix, row: int, cell: int, work: Matrix) -> None:
-    """Adds a point to a cell. `work` is (2, max(CELL, width)) of scratch."""
-    _append(cells, points, row, cell)
-    if cells.sizes[cell] == CELL:
-        _split(cells, points, cell, work)
+    """Adds a point to a cell. `work` is from `make_work`."""
+    put(cells.blocks, cell * CELL + cells.sizes[cell], points, row)
+    if _enlist(cells, points, row, cell, work):
+        _fill(cells, points, cell)
+        _fill(cells, points, cells.used[0] - 1)
+
+
+def make_work(width: int) -> Matrix:
+    return np.zeros((2, max(CELL, width)), np.float32)
 
 
 @inlined
-def _append(cells: Cells, points: Matrix, row: int, cell: int) -> None:
-    slot = cell * CELL + cells.sizes[cell]
-    put(cells.blocks, slot, points, row)
-    cells.members[slot] = row
+def _enlist(cells: Cells, points: Matrix, row: int, cell: int, work: Matrix) -> bool:
+    """Like `insert`, but leaves the blocks as they are. Says whether the cell has split."""
+    cells.members[cell * CELL + cells.sizes[cell]] = row
     cells.sizes[cell] += 1
+    if cells.sizes[cell] < CELL:
+        return False
+    _split(cells, points, cell, work)
+    return True
 
 
 @step
-def _split(cells: Cells, points: Matrix, cell: int, work: Matrix) -> None:
-    """Halves a cell across its longest direction, found by power iteration."""
-    members, width = cells.members[cell * CELL : (cell + 1) * CELL], points.shape[1]
-    along, direction = work[0], work[1]
+def _fill(cells: Cells, points: Matrix, cell: int) -> None:
+    """Writes a cell's members into its blocks."""
+    for slot in range(cell * CELL, cell * CELL + cells.sizes[cell]):
+        put(cells.blocks, slot, points, np.int64(cells.members[slot]))
+    for slot in range(cell * CELL + cells.sizes[cell], (cell + 1) * CELL):
+        cells.blocks[slot // LANES, 0, slot % LANES] = FAR
+
+
+@bare_kernel(fastmath=FAST)
+def _along_longest(points: Matrix, members: NDArray[np.int32], work: Matrix) -> None:
+    """Fills `work[0]` with the members' places on their longest direction, by power iteration."""
+    along, direction, width = work[0], work[1], points.shape[1]
     for place in range(CELL):
         along[place] = place % 7 - 3
-    for _ in range(4):
+    for _ in range(_ROUNDS):
         mean, length = np.float32(0), np.float32(1e-30)
         for place in range(CELL):
             mean += along[place] / np.float32(CELL)
         for axis in range(width):
             direction[axis] = 0
         for place in range(CELL):
+            point, weight = points[members[place]], along[place] - mean
             for axis in range(width):
-                direction[axis] += (along[place] - mean) * points[members[place], axis]
+                direction[axis] += weight * point[axis]
         for axis in range(width):
             length += abs(direction[axis])
         for place in range(CELL):
-            total = np.float32(0)
+            point, total = points[members[place]], np.float32(0)
             for axis in range(width):
-                total += direction[axis] * points[members[place], axis]
+                total += direction[axis] * point[axis]
             along[place] = total / length
-    for place in range(1, CELL):
-        while place > 0 and along[place - 1] > along[place]:
-            along[place - 1], along[place] = along[place], along[place - 1]
-            members[place - 1], members[place] = members[place], members[place - 1]
-            place -= 1
-    fresh = cells.used[0]
+
+
+@step
+def _split(cells: Cells, points: Matrix, cell: int, work: Matrix) -> None:
+    """Halves a full cell across its longest direction. The upper half becomes the last cell."""
+    members, fresh = cells.members[cell * CELL : (cell + 1) * CELL], cells.used[0]
+    ranked = cells.members[fresh * CELL : (fresh + 1) * CELL]
+    _along_longest(points, members, work)
+    along = work[0].view(np.int32)
+    for place in range(CELL):  # whole numbers in the same order, with the place to break ties
+        along[place] = (along[place] ^ (along[place] >> 31 & 0x7FFFFFFF)) & -CELL | place
+    for place in range(CELL):
+        rank, own = np.int32(0), along[place]
+        for other in range(CELL):  # no branches, unlike a sort
+            rank = np.int32(rank + (along[other] < own))
+        ranked[rank] = members[place]
+    for place in range(CELL // 2):
+        members[place], ranked[place] = ranked[place], ranked[CELL // 2 + place]
     cells.used[0] += 1
-    cells.sizes[cell] = 0
-    for half, target in enumerate((cell, fresh)):
-        for slot in range(target * CELL, (target + 1) * CELL):
-            cells.blocks[slot // LANES, 0, slot % LANES] = FAR
-        for axis in range(width):
-            work[0, axis] = 0
-        for member in members[half * CELL // 2 : (half + 1) * CELL // 2]:
-            _append(cells, points, np.int64(member), target)
-            for axis in range(width):
-                work[0, axis] += points[member, axis] * np.float32(2 / CELL)
-        put(cells.centres, target, work, _ZERO)
+    for half in (cell, fresh):
+        cells.sizes[half], centre = CELL // 2, work[0]
+        for axis in range(points.shape[1]):
+            centre[axis] = 0
+        for member in cells.members[half * CELL : half * CELL + CELL // 2]:
+            for axis in range(points.shape[1]):
+                centre[axis] += points[np.uint32(member), axis] * np.float32(2 / CELL)
+        put(cells.centres, half, work, _ZERO)
 
 
 @bare_kernel
-def insert_all(cells: Cells, points: Matrix, rows: Integers, homes: Integers, work: Matrix) -> None:
-    """Adds each of `rows` to its cell in `homes`, or to the nearest if that is -1."""
+def enlist_all(cells: Cells, points: Matrix, rows: Integers, homes: Integers, work: Matrix) -> None:
+    """Gives each of `rows` to its cell in `homes`, or to the nearest if that is -1."""
     for place in range(len(rows)):
         row, home = rows[place], homes[place]
         home = home if home >= 0 else pop(rank_cells(cells, points, row))[2]
-        insert(cells, points, row, home, work)
+        _enlist(cells, points, row, home, work)
 
 
 @bare_kernel
-def refill(cells: Cells, points: Matrix) -> None:
-    """Writes the members into empty blocks."""
+def fill_all(cells: Cells, points: Matrix) -> None:
     for cell in range(cells.used[0]):
-        for slot in range(cell * CELL, cell * CELL + cells.sizes[cell]):
-            put(cells.blocks, slot, points, np.int64(cells.members[slot]))
+        _fill(cells, points, cell)
 
 
 @bare_kernel
 def add_up(points: Matrix, rows: Integers, homes: Integers, totals: Floats) -> None:
     for place in range(len(rows)):
-        for axis in range(points.shape[1]):
-            totals[homes[place], axis] += points[rows[place], axis]
+        total, point = totals[homes[place]], points[rows[place]]
+        for axis in range(len(total)):
+            total[axis] += point[axis]

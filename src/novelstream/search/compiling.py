@@ -29,6 +29,9 @@ from numba.extending import is_jitted
 _CONFIG: Any = numba.config
 ALL_THREADS: int = _CONFIG.NUMBA_NUM_THREADS
 
+# Sums may be reordered and fused, at compile time only; NaN and infinity keep their meaning.
+FAST = {"reassoc", "contract", "nsz"}
+
 _BARE: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 # Without a wrapper for Python, a function compiles in half the time.
 _INNER: dict[str, Any] = {**_BARE, "no_cpython_wrapper": True}

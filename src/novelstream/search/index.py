@@ -28,11 +28,12 @@ class Index(Stored, tag="search.index"):
 
         If the points have moved since, each goes to the nearest of those cells' new centres.
         """
-        self._fill(points, rows, homes, has_moved, room)
+        self._enlist(points, rows, homes, has_moved, room)
         if not homes.any():  # splitting one cell into all has left rows far from their centres
-            self._fill(points, rows, self.homes(len(points))[rows], True, room)
+            self._enlist(points, rows, self.homes(len(points))[rows], True, room)
+        self.attach(points)
 
-    def _fill(
+    def _enlist(
         self, points: Matrix, rows: Integers, homes: Integers, has_moved: bool, room: int
     ) -> None:
         sizes, width = np.bincount(homes), points.shape[1]
@@ -42,19 +43,20 @@ class Index(Stored, tag="search.index"):
         numbers = np.arange(np.count_nonzero(is_kept))
         most = len(numbers) + 2 * (len(rows) + room) // CELL + 1  # a split needs half a cell
         self.centres = cells.empty_blocks(most, width)
+        self.centres[:, 0] = cells.FAR
         self.centres[numbers // LANES, :, numbers % LANES] = totals[is_kept] / sizes[is_kept, None]
         self.members, self.sizes = np.zeros(most * CELL, np.int32), np.zeros(most, np.int32)
         self.used = np.array([len(numbers)])
-        self.attach(points)
         homes = np.where(is_kept & (not has_moved), np.cumsum(is_kept) - 1, -1)[homes]
-        work = np.zeros((2, max(CELL, width)), np.float32)
-        cells.insert_all(self.cells, points, rows, homes, work)
+        cells.enlist_all(self._with(self.centres), points, rows, homes, cells.make_work(width))
 
     def attach(self, points: Matrix) -> None:
-        blocks = cells.empty_blocks(len(self.members), points.shape[1], self.used[0] * CELL)
         self.centres = aligned(self.centres)
-        self.cells = Cells(self.centres, blocks, self.members, self.sizes, self.used)
-        cells.refill(self.cells, points)
+        self.cells = self._with(cells.empty_blocks(len(self.members), points.shape[1]))
+        cells.fill_all(self.cells, points)
+
+    def _with(self, blocks: Matrix) -> Cells:
+        return Cells(self.centres, blocks, self.members, self.sizes, self.used)
 
     def homes(self, rows: int) -> Integers:
         """The cell of each of the first `rows` rows; 0 for one that is in none."""

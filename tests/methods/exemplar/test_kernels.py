@@ -192,9 +192,8 @@ def test_trees_match_a_walk_and_fit_every_label():
     trees = method.opinion.nodes.reshape(method.opinion.trees, -1)
 
     def walk(tree, point):
-        node = tree[0]
-        while node["column"] >= 0:
-            node = tree[node["child"] + (point[node["column"]] > node["cut"])]
+        while (node := tree[0])["column"] >= 0:
+            tree = tree[node["child"] + (point[node["column"]] > node["cut"]) :]
         return node["code"]
 
     def consult(points):

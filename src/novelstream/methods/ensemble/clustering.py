@@ -3,9 +3,8 @@
 import numpy as np
 
 from novelstream.arrays import Floats, Integers, Mask, Matrix
-from novelstream.neighbours import FAST
 from novelstream.search.columns import distances_to_columns
-from novelstream.search.compiling import kernel
+from novelstream.search.compiling import FAST, kernel
 
 MOST_ITERATIONS = 10  # the greedy assignment need not converge
 MOST_PARTS = 5

@@ -11,8 +11,7 @@ from novelstream.methods.exemplar.opinion import Opinion, Seed, draw_seed, unifo
 from novelstream.methods.exemplar.records import NONE, VOTE, Records
 from novelstream.methods.exemplar.store import PointStore, extended
 from novelstream.methods.exemplar.voting import cast
-from novelstream.neighbours import FAST
-from novelstream.search.compiling import kernel
+from novelstream.search.compiling import FAST, kernel
 from novelstream.storage.state import Learned, within
 from novelstream.tables.points import Points
 

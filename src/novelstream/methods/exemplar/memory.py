@@ -82,7 +82,7 @@ class Memory(Stored, tag="exemplar.memory"):
         self.embedding, self.capacity = embedding, capacity
         self.tuning = np.array([tuple(vars(tuning).values())], TUNING)
         self.state, self.groups = np.zeros(1, STATE), np.zeros(GROUPS, GROUP)
-        self.state[["count", "serial"]] = len(points)
+        self._counters, self.state["serial"] = self.state[0], len(points)
         self.state["coefficients"] = confidence.FIRST_COEFFICIENTS
         self.state["covariance"] = confidence.FIRST_VARIANCE * np.eye(records.FEATURES)
         self.classes, self.held_out = np.zeros(codes.max() + 1, CLASS), np.zeros(1)
@@ -94,8 +94,9 @@ class Memory(Stored, tag="exemplar.memory"):
         rows[["is_old", "weight", "visibility", "lengths"]] = True, 1, 1, np.inf
         rows["source"] = np.where(codes < 0, NONE, rows["serial"])
         self.points = PointStore(points)
+        self._keep(np.arange(len(rows)), has_moved=True)
         nowhere = np.zeros(len(rows), np.int64)
-        self._index(embed(embedding, points), nowhere, nowhere, has_moved=True)
+        self._index(nowhere, nowhere, has_moved=True)
 
     def invariants(self) -> dict[str, bool]:
         state, size, classes = self.state[0], len(self.rows), len(self.classes)
@@ -120,7 +121,7 @@ class Memory(Stored, tag="exemplar.memory"):
 
     def restore(self) -> None:
         self._counters = self.state[0]
-        self._place(embed(self.embedding, self.points.take(slice(self.count))))
+        self._embed()
         judging.add_jitter(self.rows, self.state[0]["jitter"], self.embedded[: self.count])
         for index, room in [(self.everything, self.room), (self.labelled, self.room_for_labels)]:
             if not index.fits(self.count, self.embedded.shape[1], room):
@@ -210,19 +211,15 @@ class Memory(Stored, tag="exemplar.memory"):
         homes, labelled_homes = (
             index.homes(self.count)[kept] for index in (self.everything, self.labelled)
         )
-        rows = self.rows = self.rows.take(kept)
-        if len(kept) < self.count:
+        self._keep(kept, has_moved)
+        if len(kept) < len(places) - 1:
+            rows = self.used
             for field in ("source", "request", "links"):
                 rows[field] = places[rows[field]]
             rows["lengths"][rows["links"] < 0] = np.inf
             onsets = np.searchsorted(kept, self.groups["onset"])
             self.groups["onset"] = np.minimum(onsets, len(kept) - 1)
-        self.state["count"] = len(kept)
-        self.points = PointStore(self.points.take(kept))
-        embedded = self.embedded[kept]
-        if has_moved:
-            embedded = embed(self.embedding, self.points.take(slice(len(kept))))
-        self._index(embedded, homes, labelled_homes, has_moved)
+        self._index(homes, labelled_homes, has_moved)
         return places
 
     def calibrate(self, random: np.random.Generator) -> None:
@@ -237,23 +234,26 @@ class Memory(Stored, tag="exemplar.memory"):
         self.counts[:] = 0
         scanning.count_afresh(self.graph)
 
-    def _index(
-        self, embedded: Matrix, homes: Integers, labelled_homes: Integers, has_moved: bool
-    ) -> None:
-        """Sizes the arrays for as many rows again, within the capacity, and indexes them."""
-        self._counters, count = self.state[0], len(self.rows)
-        labels = self.rows["label"]
+    def _keep(self, kept: Integers, has_moved: bool) -> None:
+        """Sizes the arrays for as many rows again, within the capacity."""
+        size, self.state["count"] = _next_limit(len(kept), self.capacity + 2 * RECENT), len(kept)
+        self.rows = extended(self.rows, size, kept)
+        self.points.keep(kept, size)
+        if not has_moved:
+            self.embedded = extended(self.embedded, size, kept)
+            return
+        self._embed()
+        embedded = self.embedded[: len(kept)]
+        self.state["jitter"] = _JITTER * max(np.abs(embedded[-RECENT:]).mean(), 1e-2)
+        judging.add_jitter(self.rows, self.state[0]["jitter"], embedded)
+
+    def _index(self, homes: Integers, labelled_homes: Integers, has_moved: bool) -> None:
+        labels, count = self.used["label"].copy(), self.count
         labelled = np.flatnonzero(labels >= 0)
-        self.rows["is_indexed"] = labels >= 0
+        self.used["is_indexed"] = labels >= 0
         self.classes["labelled"] = np.bincount(labels[labelled], minlength=len(self.classes))
         self.state[["labelled", "commonest"]] = len(labelled), self.classes["labelled"].argmax()
         self.most_labelled = _next_limit(len(labelled), self.capacity)
-        self.rows = extended(self.rows, _next_limit(count, self.capacity + 2 * RECENT))
-        self.points.reserve(len(self.rows))
-        self._place(embedded)
-        if has_moved:
-            self.state["jitter"] = _JITTER * max(np.abs(embedded).mean(), 1e-2)
-            judging.add_jitter(self.rows, self.state[0]["jitter"], self.embedded[:count])
         self.everything = Index(self.embedded, np.arange(count), homes, has_moved, self.room)
         self.labelled = Index(
             self.embedded, labelled, labelled_homes[labelled], has_moved, self.room_for_labels
@@ -262,7 +262,8 @@ class Memory(Stored, tag="exemplar.memory"):
         self._publish()
         scanning.count_afresh(self.graph)
 
-    def _place(self, embedded: Matrix) -> None:
+    def _embed(self) -> None:
+        embedded = embed(self.embedding, self.points.take(slice(self.count)))
         self.embedded = extended(embedded, len(self.rows))
         self.scratch = records.make_scratch(embedded.shape[1])
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from novelstream.arrays import Floats, Matrix
 from novelstream.methods.exemplar.tuning import Tuning
-from novelstream.search.cells import CELL, MOST_PROBES, RANKING, Cells
+from novelstream.search.cells import MOST_PROBES, RANKING, Cells, make_work
 
 Record = Any  # in a kernel, its fields are attributes
 Records = NDArray[np.void]
@@ -161,7 +161,7 @@ def make_scratch(width: int) -> Scratch:
         np.zeros(MOST_PROBES, np.int32),
         np.zeros(QUEUE, np.int32),
         np.zeros((len(PURITIES) + 1, len(WINDOWS))),
-        np.zeros((2, max(CELL, width)), np.float32),
+        make_work(width),
         np.zeros(1, VOTE),
         np.zeros(1, ROW),
     )

@@ -11,10 +11,11 @@ from novelstream.storage.state import Stored, within
 from novelstream.tables.points import Points
 
 
-def extended(array: np.ndarray, rows: int) -> np.ndarray:
-    """A copy with zeros added to make `rows` rows."""
+def extended(array: np.ndarray, rows: int, kept: Integers | None = None) -> np.ndarray:
+    """A copy, or one of the rows `kept`, with zeros added to make `rows` rows."""
     longer = np.zeros((rows, *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
+    kept = np.arange(len(array)) if kept is None else kept
+    array.take(kept, 0, longer[: len(kept)], "clip")  # whole records at a time, with no buffer
     return longer
 
 
@@ -42,8 +43,13 @@ class PointStore(Stored, tag="exemplar.points"):
             and within(self.buckets, self.sparse_width)
         )
 
-    def reserve(self, rows: int) -> None:
-        self.dense, self.starts = extended(self.dense, rows), extended(self.starts, rows + 1)
+    def keep(self, slots: Integers, rows: int) -> None:
+        """Forgets all but these slots, and makes room for `rows` in all."""
+        if (sparse := self.take(slots).sparse if self.sparse_width else None) is not None:
+            self.values, self.buckets = sparse.data, sparse.indices.astype(np.int32)
+            self.starts = sparse.indptr.astype(np.int64)
+        self.dense = extended(self.dense, rows, slots)
+        self.starts = extended(self.starts[: len(slots) + 1], rows + 1)
 
     def write(self, slot: int, points: Points) -> None:
         """Puts rows in the slots from the first free one on."""

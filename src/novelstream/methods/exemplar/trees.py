@@ -1,0 +1,142 @@
+"""Grow an extremely randomised tree (Geurts, Ernst and Wehenkel, 2006), and walk down many."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from novelstream.arrays import Integers, Matrix
+from novelstream.methods.exemplar.opinion import Seed, uniform
+from novelstream.methods.exemplar.records import NONE, Record, Records
+from novelstream.search.compiling import kernel
+
+# A split's two children are side by side, `child` nodes on from it. A leaf has no column, and its
+# `child` is the slot of one of its rows, or NONE.
+NODE = np.dtype([("column", "i4"), ("cut", "f4"), ("child", "i4"), ("code", "i4")], align=True)
+MOST_COLUMNS = 12  # tried at a node
+_JUDGED = 96  # rows of a node that its split is chosen on
+_WALKS = 1024  # taken side by side; their rows and places stay in the nearest cache
+
+Places = NDArray[np.uint32]  # unsigned, so that Numba does not check for counting from the end
+
+
+@kernel(error_model="numpy")
+def grow(dense: Matrix, slots: Places, codes: Places, classes: int, seed: Seed) -> Records:
+    """A tree whose leaves each hold one class, unless their rows are alike. Reorders its input."""
+    nodes = np.zeros(2 * len(slots), NODE)
+    # For each node still to do: its place, its span of rows, and its count of constant columns.
+    waiting = np.zeros((len(slots) + 1, 4), np.int64)
+    counts, values = np.zeros((2, classes), np.int64), np.zeros(2 * _JUDGED, np.float32)
+    columns = np.arange(dense.shape[1]).astype(np.uint32)
+    waiting[0, 2], size, pending = len(slots), 1, 1
+    while pending:
+        pending -= 1
+        at, first, last, constant = waiting[pending]
+        node, own, taught = nodes[at], slots[first:last], codes[first:last]
+        if _make_leaf(node, own, taught):
+            constant = _choose(node, dense, own, taught, columns, constant, counts, values, seed)
+        if node.column >= 0:
+            middle, node.child = first + _partition(node, dense, own, taught), size - at
+            waiting[pending] = size, first, middle, constant
+            waiting[pending + 1] = size + 1, middle, last, constant
+            size, pending = size + 2, pending + 2
+    return nodes[:size]
+
+
+@kernel(_nrt=False)
+def _make_leaf(node: Record, slots: Places, codes: Places) -> bool:
+    """Gives it the class of Boyer and Moore's majority vote, and says if it holds others."""
+    leader, lead, is_mixed = 0, 0, False
+    for place in range(len(codes)):
+        is_mixed |= codes[place] != codes[0]
+        leader = leader if lead else place
+        lead += 2 * (codes[place] == codes[np.uint64(leader)]) - 1
+    node.column, node.child, node.code = NONE, slots[leader], codes[leader]
+    return is_mixed
+
+
+@kernel(_nrt=False)
+def _partition(node: Record, dense: Matrix, slots: Places, codes: Places) -> int:
+    """Moves the rows that go left to the front, and says how many they are."""
+    middle, column, cut = np.uint64(0), np.uint32(node.column), node.cut
+    for place in range(len(slots)):
+        slot, code = slots[place], codes[place]
+        slots[place], codes[place] = slots[middle], codes[middle]
+        slots[middle], codes[middle] = slot, code
+        middle += np.uint64(dense[slot, column] <= cut)
+    return np.int64(middle)
+
+
+@kernel(error_model="numpy", _nrt=False)
+def _choose(
+    node: Record,
+    dense: Matrix,
+    slots: Places,
+    codes: Places,
+    columns: Places,
+    constant: int,
+    counts: Integers,
+    values: Matrix,
+    seed: Seed,
+) -> int:
+    """Sets the node's column and cut to the best of a few random ones, by Gini impurity.
+
+    The first `constant` of `columns` do not vary here. It adds to those, and returns their number.
+    """
+    stride = max(len(slots) // _JUDGED, 1)
+    slots, codes, best, tried = slots[::stride], codes[::stride], -1.0, 0
+    for draw in range(constant, len(columns)):
+        other = draw + int(uniform(seed) * (len(columns) - draw))
+        column = columns[other]
+        columns[draw], columns[other] = column, columns[draw]
+        low, high = np.float32(np.inf), np.float32(-np.inf)
+        for place in range(len(slots)):
+            value = values[place] = dense[slots[place], column]
+            low, high = value if value < low else low, value if value > high else high
+        cut = np.float32(low + uniform(seed) * (high - low))
+        if not cut < high:
+            if stride == 1 and low == high:
+                columns[constant], columns[draw], constant = column, columns[constant], constant + 1
+            continue
+        squares = right_squares = right = 0
+        for place in range(len(slots)):
+            side = np.uint8(values[place] > cut)
+            gain = 2 * counts[side, codes[place]] + 1
+            counts[side, codes[place]] += 1
+            squares, right = squares + gain, right + side
+            right_squares += side * gain
+        for code in codes:
+            counts[0, code] = counts[1, code] = 0
+        purity = (squares - right_squares) / (len(slots) - right) + right_squares / right
+        if purity > best:
+            best, node.column, node.cut = purity, column, cut
+        tried += 1
+        if tried * tried >= len(columns) or tried == MOST_COLUMNS:
+            break
+    return constant
+
+
+@kernel(error_model="numpy")
+def leaves_of(nodes: Records, length: int, trees: int, dense: Matrix, rows: Integers) -> Places:
+    """(rows, trees): the leaf that each row reaches in each of the first trees, `length` apart.
+
+    Many walks go down a level at a time, so that none waits for its own memory.
+    """
+    leaves = np.empty(len(rows) * trees, np.uint32)
+    at_once = min(max(_WALKS // trees, 1), len(rows))
+    owners, moving = np.empty(at_once * trees, np.uint32), np.empty(at_once * trees, np.uint32)
+    for start in range(0, len(rows), max(at_once, 1)):
+        places, count = leaves[start * trees :], 0
+        for row in rows[start : start + at_once]:
+            for tree in range(trees):
+                places[count], owners[count], moving[count] = tree * length, row, count
+                count += 1
+        while count:
+            kept = np.uint64(0)
+            for turn in range(count):
+                walk = moving[kept] = moving[turn]
+                node = nodes[places[walk]]
+                is_split = node.column >= 0
+                side = dense[owners[walk], np.uint32(node.column * is_split)] > node.cut
+                places[walk] += is_split * (node.child + side)
+                kept += np.uint64(is_split)
+            count = np.int64(kept)
+    return leaves.reshape(len(rows), trees)
