@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from novelstream.arrays import Integers, Matrix
+from novelstream.arrays import Floats, Integers, Matrix
 from novelstream.search.compiling import FAST, bare_kernel, kernel
 
 
@@ -31,6 +31,31 @@ def squared_distances(queries: Matrix, points: Matrix) -> Matrix:
                 total += gap * gap
             result[query, point] = total
     return result
+
+
+@kernel
+def centre(points: Matrix, rows: Integers) -> Floats:
+    """The mean of some rows."""
+    total = np.zeros(points.shape[1])
+    for row in rows:
+        point = points[row]
+        for axis in range(len(total)):
+            total[axis] += point[axis]
+    for axis in range(len(total)):
+        total[axis] /= len(rows)
+    return total
+
+
+@kernel(fastmath=FAST)
+def along(points: Matrix, rows: Integers, direction: Floats) -> Floats:
+    """Each of some rows times a direction."""
+    products = np.zeros(len(rows))
+    for place, row in enumerate(rows):
+        point, total = points[row], 0.0
+        for axis in range(len(direction)):
+            total += point[axis] * direction[axis]
+        products[place] = total
+    return products
 
 
 def nearest(queries: Matrix, points: Matrix, count: int) -> tuple[Integers, Matrix]:

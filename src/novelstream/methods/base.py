@@ -63,10 +63,8 @@ class Budget(Stored, tag="methods.budget"):
         if row in self.pending or self.available(now) < 1:
             return False
         if len(self.pending) >= MOST_PENDING:
-            pending = self.pending
-            self.withdraw(
-                least := min(pending, key=lambda old: pending[old] / (_STALE + now - old))
-            )
+            rows, worths = np.fromiter(self.pending, int), np.fromiter(self.pending.values(), float)
+            self.withdraw(least := int(rows[(worths / (_STALE + now - rows)).argmin()]))
             self.displaced[least] = None
             if len(self.displaced) > _FORMER:
                 del self.displaced[next(iter(self.displaced))]
@@ -113,7 +111,7 @@ class Announcement(NamedTuple):
     group: int
     rows: Integers
     nearest_code: int
-    why: str = ALERT  # or "weak", "usual", "drift" or "side": see `core/questions.py`
+    why: str = ALERT  # or any other reason in `core/questions.py`
 
 
 class Judgement(NamedTuple):

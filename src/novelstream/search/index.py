@@ -65,6 +65,12 @@ class Index(Stored, tag="search.index"):
         found[self.members[is_used.ravel()]] = np.repeat(np.arange(len(self.sizes)), self.sizes)
         return found
 
+    def sample(self, count: int) -> Integers:
+        """At least about so many of its rows, if it has them: the first few of every cell."""
+        places = np.arange(min(count // self.used[0] + 1, CELL))
+        rows = self.members.reshape(-1, CELL)[:, : len(places)]
+        return rows[places < self.sizes[:, None]].astype(np.int64)
+
     def fits(self, rows: int, width: int, room: int) -> bool:
         """Whether it is sound for a matrix of that shape, and can take `room` more rows."""
         used, most = int(self.used[0]), len(self.sizes)

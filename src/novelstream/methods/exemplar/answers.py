@@ -7,7 +7,7 @@ from novelstream.methods.exemplar import spreading
 from novelstream.methods.exemplar.gate import Gate
 from novelstream.methods.exemplar.grouping import release, vacancy
 from novelstream.methods.exemplar.memory import Memory
-from novelstream.methods.exemplar.records import ALERT, ANSWERED, FREE, NONE, WEAK
+from novelstream.methods.exemplar.records import ALERT, ANSWERED, DRIFT, FREE, NONE, WEAK
 from novelstream.methods.exemplar.splitting import halves
 from novelstream.neighbours import squared_distances
 
@@ -26,7 +26,7 @@ def settle(
 ) -> None:
     """Closes a group that is the class `code`, as the label of the slot `source` says."""
     group, rows = memory.groups[place], memory.rows
-    if group["state"] != WEAK:
+    if group["state"] not in (WEAK, DRIFT):  # the gate never has to weigh their like
         was_new = memory.classes[code]["since"] > rows[group["onset"]]["arrival"]
         gate.remember(
             now, float(group["remoteness"]), float(group["size"]), was_new, int(group["id"])

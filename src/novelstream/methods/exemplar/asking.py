@@ -18,18 +18,21 @@ _ADAPTING = 0.2  # the weight of the latest request in what a request is usually
 class Asking(Stored, tag="exemplar.asking"):
     """Requests the suspect that is nearer than any label to the most doubtful recent rows."""
 
-    period = 50  # rows between chances to ask
+    period = 100  # rows between chances to ask
     usual_worth: float = 0.0
 
     def ask(self, graph: Graph, now: int, budget: Budget) -> None:
-        savings = graph.tuning[0]["savings"]
+        state, (savings, audits) = graph.state[0], graph.tuning[["savings", "audits"]].item()
+        # Doubtful rows cannot show how often the others are wrong, as `confidence` must know.
+        if state["doubted"] * audits * budget.rate >= 1 and budget.request(now, now, 0.0):
+            state["doubted"] = 0
         while (available := budget.available(now)) > 0:
-            worths = np.zeros(min(graph.state[0]["count"], CONSIDERED))
+            worths = np.zeros(min(state["count"], CONSIDERED))
             best = _best_request(graph, now, worths)
             bar = 1.2 * self.usual_worth * (1 - (available - 1) / savings)
             if best < 0 or worths[best] < bar:
                 return
-            worth, slot = float(worths[best]), graph.state[0]["count"] - len(worths) + best
+            worth, slot = float(worths[best]), state["count"] - len(worths) + best
             self.usual_worth += _ADAPTING * (worth - self.usual_worth)
             _mark_requested(graph, slot)
             budget.request(int(graph.rows[slot]["row"]), now, worth)

@@ -5,11 +5,23 @@ Both are learned from labels, by how their rows were judged on arrival.
 
 import numpy as np
 
-from novelstream.methods.exemplar.records import BLENDS, CHOICES, FEATURES, NONE, Graph, Record
+from novelstream.methods.exemplar.records import (
+    ALERT,
+    BLENDS,
+    CHOICES,
+    DISMISSED,
+    FEATURES,
+    FREE,
+    HELD,
+    NONE,
+    WAITING,
+    Graph,
+    Record,
+)
 from novelstream.methods.exemplar.voting import total_of
 from novelstream.search.compiling import inlined, step
 
-FIRST_COEFFICIENTS = (0.0, 1.0, -0.5, 0.0)
+FIRST_COEFFICIENTS = (0.0, 1.0, -0.5, 0.0, -2.0)
 FIRST_VARIANCE = 0.5
 _FADING = 0.999  # of the blends' errors, with each label
 _WANDERING = 6e-4  # the variance that each coefficient gains with each row of the stream
@@ -25,14 +37,11 @@ def _share(vote: Record, code: int, total: float) -> float:
 
 
 @step
-def blend(graph: Graph, vote: Record, opinion: Record, trust: float, row: Record) -> float:
-    """Sets the class that each blend would choose and the row's guess, and returns its share.
-
-    The second opinion knows only labelled rows, so it counts only as far as they are trusted.
-    """
+def blend(graph: Graph, vote: Record, opinion: Record, row: Record) -> float:
+    """Sets the class that each blend would choose and the row's guess, and returns its share."""
     votes, opinions, chosen = total_of(vote), total_of(opinion), 0.0
     for which in range(len(BLENDS)):
-        weight = BLENDS[which] * trust if opinion.votes[0] else 0.0
+        weight = BLENDS[which] if opinion.votes[0] else 0.0
         best, most = vote.codes[0], 0.0
         for place in range(4 if weight else 1):  # the first two of each
             code = (opinion if place & 1 else vote).codes[place >> 1]
@@ -52,6 +61,8 @@ def confidence_of(graph: Graph, share: float, novelty: float, trust: float, row:
     """Also keeps the row's features, for when its label comes."""
     row.features[0], row.features[1] = 1, np.log((share + _SURE) / (1 - share + _SURE))
     row.features[2], row.features[3] = min(max(novelty, -1), 3), 1 - trust
+    kind = graph.groups[row.group].state if row.group >= 0 else FREE
+    row.features[4] = kind in (HELD, WAITING, ALERT, DISMISSED)  # no class may be right for it
     return _logistic(graph.state[0], row)
 
 

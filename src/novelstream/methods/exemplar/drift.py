@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from novelstream.arrays import Floats, Integers
+from novelstream.arrays import Floats, Integers, Mask, Matrix
 from novelstream.methods.exemplar.memory import Memory
+from novelstream.methods.exemplar.records import Records
+from novelstream.neighbours import along, centre
+from novelstream.search.cells import add_up
+from novelstream.search.compiling import FAST, kernel
 
 _COMPARED = 400  # rows from before an onset, and from after it
 _LEAST_ROWS = 4
@@ -13,16 +17,34 @@ _REAR = 0.2  # the quantile that stands for its far side
 _CERTAIN = 3.0  # standard errors
 _GRADUAL = 5.0  # standard deviations; a cluster farther from its class is a jump
 _DOMINANT = 0.8  # a share of rows; with more in one class, there are not several to compare
-_LEFT_OVER = 0.1  # of a shared move's square, that classes may differ by
+_LOOSER = 1.2  # times their earlier variance, that classes may have after a shared move
+_LEFT_OVER = 0.1  # and of that move's square besides
 
 
 def has_drifted(memory: Memory, cluster: Integers) -> bool:
     """Whether the nearest class has moved a little way, to have a cluster at its front."""
-    guesses = memory.used["guess"]
-    slots = np.flatnonzero(guesses == np.bincount(guesses[cluster]).argmax())
-    slots = np.setdiff1d(slots, cluster, assume_unique=True)  # the rest of it must have moved too
-    onsets = (memory.count - times * (memory.count - cluster.min()) for times in _LOOKING_BACK)
+    age, code = memory.count - cluster.min(), np.bincount(memory.rows["guess"][cluster]).argmax()
+    onsets = [memory.count - times * age for times in _LOOKING_BACK]
+    slots = _guessed(memory.used, code, min(onsets))
+    slots = slots[~_among(slots, cluster)]  # the rest of it must have moved too
     return any(0 < departure(memory, slots, cluster, onset) < _GRADUAL for onset in onsets)
+
+
+@kernel
+def _guessed(rows: Records, code: int, onset: int) -> Integers:
+    """The slots guessed to be of a class: all from an onset on, and enough before it."""
+    slots, first, earlier = np.empty(len(rows), np.int64), len(rows), 0
+    for slot in range(len(rows) - 1, -1, -1):
+        if rows[slot].guess == code:
+            slots[first - 1], first, earlier = slot, first - 1, earlier + (slot < onset)
+            if earlier == _COMPARED:
+                break
+    return slots[first:]
+
+
+def _among(slots: Integers, cluster: Integers) -> Mask:
+    ordered = np.sort(cluster)
+    return ordered.take(ordered.searchsorted(slots), mode="clip") == slots
 
 
 def departure(memory: Memory, slots: Integers, cluster: Integers, onset: int) -> float:
@@ -30,39 +52,58 @@ def departure(memory: Memory, slots: Integers, cluster: Integers, onset: int) ->
 
     A new class adds rows on one side of the set. A move adds none, and takes the far side along.
     """
-    cut = np.searchsorted(slots, onset)
+    cut = slots.searchsorted(onset)
     before, after = slots[max(cut - _COMPARED, 0) : cut], slots[cut:]
     if min(len(before), len(after)) < _LEAST_ROWS:
         return 0.0
     expected = len(before) * (memory.count - onset) / (onset - before[0])
-    if len(np.union1d(after, cluster)) > _MOST_GROWTH * expected + np.sqrt(expected):
+    arrived = len(after) + len(cluster) - np.count_nonzero(_among(after, cluster))
+    if arrived > _MOST_GROWTH * expected + expected**0.5:
         return 0.0
-    points, after = memory.embedded, after[-_COMPARED:]
-    direction = points[cluster].mean(axis=0, dtype=float) - points[before].mean(axis=0, dtype=float)
-    early, late = (np.sort(np.einsum("ij,j->i", points[p], direction)) for p in (before, after))
+    points = memory.embedded
+    direction = centre(points, cluster) - centre(points, before)
+    early, late = (np.sort(along(points, part, direction)) for part in (before, after[-_COMPARED:]))
     rear = late[int(_REAR * len(late))] - early[int(_REAR * len(early))]
-    shift, spread = late.mean() - early.mean(), early.std() + 1e-12
-    is_real = shift > _CERTAIN * spread * np.sqrt(1 / len(early) + 1 / len(late))
+    middle = early.sum() / len(early)
+    shift = late.sum() / len(late) - middle
+    spread = (np.square(early - middle).sum() / len(early)) ** 0.5 + 1e-12
+    is_real = shift > _CERTAIN * spread * (1 / len(early) + 1 / len(late)) ** 0.5
     is_whole = rear > memory.tuning[0]["rear_share"] * shift
-    return float((direction**2).sum() / spread) if is_real and is_whole else 0.0
+    return float(np.square(direction).sum() / spread) if is_real and is_whole else 0.0
 
 
 def all_have_moved(memory: Memory, cluster: Integers) -> bool:
     """Whether the rows since a cluster began are their classes, all displaced by one vector."""
-    guesses, is_suspect = memory.used["guess"], memory.used["is_suspect"]
-    starts = np.sort(cluster[cluster >= memory.count - _COMPARED])  # the first may be a stray
-    onset = next((slot for slot in starts if is_suspect[slot:].mean() >= _DOMINANT), None)
-    if onset is None or np.bincount(guesses[onset:]).max() > _DOMINANT * (memory.count - onset):
+    first = max(memory.count - 2 * _COMPARED, 0)
+    rows, points = memory.used[first:], memory.embedded[first : memory.count]
+    ages = memory.count - cluster[cluster >= memory.count - _COMPARED]  # the first may be a stray
+    ages = ages[rows["is_suspect"][::-1].cumsum()[ages - 1] >= _DOMINANT * ages]
+    if not len(ages):
         return False
-    before, after = np.arange(max(onset - _COMPARED, 0), onset), np.arange(onset, memory.count)
-    before = before[np.isin(guesses[before], guesses[after])]
-    after = after[np.isin(guesses[after], guesses[before])]
-    if min(len(before), len(after)) < 2 * _LEAST_ROWS or len(np.unique(guesses[after])) < 2:
+    onset, guesses = len(rows) - ages.max(), rows["guess"].astype(np.int64)
+    before, after = np.arange(max(onset - _COMPARED, 0), onset), np.arange(onset, len(rows))
+    early, late = (np.bincount(guesses[p], minlength=len(memory.classes)) for p in (before, after))
+    is_shared = (early > 0) & (late > 0)
+    if late.max() > _DOMINANT * len(after) or np.count_nonzero(is_shared) < 2:
         return False
-    means = np.zeros((len(memory.classes), memory.embedded.shape[1]))
-    np.add.at(means, guesses[before], memory.embedded[before])
-    means /= np.bincount(guesses[before], minlength=len(memory.classes)).clip(1)[:, None]
-    early, late = (memory.embedded[part] - means[guesses[part]] for part in (before, after))
-    shift: Floats = late.mean(axis=0)
-    usual, length = early.var(axis=0).sum(), (shift**2).sum()
-    return bool(usual < 2 * length and late.var(axis=0).sum() < 1.2 * usual + _LEFT_OVER * length)
+    before, after = (part[is_shared[guesses[part]]] for part in (before, after))
+    if min(len(before), len(after)) < 2 * _LEAST_ROWS:
+        return False
+    means = np.zeros((len(early), points.shape[1]))
+    add_up(points, before, guesses[before], means)
+    means /= np.maximum(early, 1)[:, None]
+    shift = centre(points, after) - np.einsum("i,ij->j", late * is_shared / len(after), means)
+    length, usual = np.square(shift).sum(), _scatter(points, before, guesses, means)
+    left_over = _scatter(points, after, guesses, means) - length
+    return bool(usual < 2 * length and left_over < _LOOSER * usual + _LEFT_OVER * length)
+
+
+@kernel(fastmath=FAST)
+def _scatter(points: Matrix, slots: Integers, codes: Integers, means: Floats) -> float:
+    """The mean squared distance from these rows to their classes' means."""
+    total = 0.0
+    for slot in slots:
+        point, mean = points[slot], means[codes[slot]]
+        for axis in range(len(point)):
+            total += (point[axis] - mean[axis]) ** 2
+    return total / len(slots)

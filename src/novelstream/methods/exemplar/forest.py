@@ -21,7 +21,7 @@ from novelstream.tables.points import Points
 _LATEST = 8000  # labelled rows that a tree is grown on, and half as many more of rarer classes
 _UNANIMOUS = 0.98  # a share of the vote
 _SCOUTS = 3  # trees that are asked first about such a vote
-_REGROWTH = 12, 2000  # a tree is regrown after this fraction of the labels, or this many
+_REGROWTH = 6, 3000  # a tree is regrown after this fraction of the labels, or this many
 
 
 class RandomTrees(Opinion, tag="exemplar.random-trees"):
@@ -66,8 +66,8 @@ class RandomTrees(Opinion, tag="exemplar.random-trees"):
 
     def learn(self, memory: Memory, slots: Integers, codes: Integers) -> None:
         self._reserve(self.sizes.max() + 2 * len(slots))
-        _insert(self.nodes, self.sizes, memory.points.dense, slots, codes, self.seed)
         self.countdown -= len(slots)
+        _insert(self.nodes, self.sizes, memory.points.dense, slots, codes, self.seed)
         if self.countdown <= 0:
             self._regrow(memory)
 

@@ -4,52 +4,68 @@ Without a label, a new class and a known one that has jumped cannot be told apar
 an alert unless this stream has shown its like before, or its class has visibly moved there.
 """
 
-from collections import deque
+from typing import Annotated
 
 import numpy as np
 
-from novelstream.arrays import Integers
+from novelstream.arrays import Floats, Integers
 from novelstream.methods.exemplar.drift import all_have_moved, has_drifted
 from novelstream.methods.exemplar.memory import Memory
-from novelstream.methods.exemplar.records import ALERT, DRIFT, HELD, WEAK
+from novelstream.methods.exemplar.records import ALERT, DRIFT, HELD, RESTLESS, WEAK
+from novelstream.methods.exemplar.scanning import FEWEST
 from novelstream.storage.state import Stored
 
 _HORIZON = 20_000  # rows for which an answered cluster is remembered
 _MOST_CLUSTERS = 2000
-_RESTLESS = 0.25  # the share of rows in known clusters at which an unanswered one counts as known
+_JUMPY = 0.25  # the share of rows in known clusters at which an unanswered one counts as known
 _ALIKE = np.e  # a new class speaks for clusters up to this many times as remote
+_GLARING_RATE = 3  # times `false_alarm_rate` of the stream that glaring clusters may flag
+_CALMING = 2000  # rows over which an alert fades
+_LONGEST_WAIT = 300  # rows of a group, so that its first can still be revised in good time
 
 
 def remoteness(memory: Memory, gaps: np.ndarray) -> float:
     """The typical distance to a labelled row, in typical distances between any two."""
-    return float(np.median(gaps) / memory.state[0]["extent"])
+    return float(np.sort(gaps)[len(gaps) // 2] / memory.state[0]["extent"])
+
+
+def rows_needed(memory: Memory, members: Integers, now: int) -> float:
+    """For an alert on these slots. Each related alert lately makes the next wait for more rows.
+
+    In a flood, every few rows are a cluster. Elsewhere, alerts near one new class are related.
+    """
+    groups, code = memory.groups, np.bincount(memory.rows["guess"][members]).argmax()
+    is_related = np.where(groups["state"] > ALERT, groups["was"], groups["state"]) == ALERT
+    if memory.state[0]["runs"] <= RESTLESS:
+        is_related &= (groups["code"] == code) & (memory.classes[code]["since"] >= 0)
+    lately = np.exp((groups["opened"][is_related] - now) / _CALMING).sum()
+    return float(min(FEWEST * memory.tuning[0]["back_off"] ** (lately - 1), _LONGEST_WAIT))
 
 
 class Gate(Stored, tag="exemplar.gate"):
     """Keeps the answered clusters: when, how remote, their rows (negative if new) and id."""
 
-    answered: deque[tuple[int, float, float, int]]
+    answered: Annotated[Floats, None, 4]
     first_row: int  # of the warm-up, counted back from 0
 
     def __init__(self) -> None:
-        self.answered, self.first_row = deque(maxlen=_MOST_CLUSTERS), 0
+        self.answered, self.first_row = np.empty((0, 4)), 0
 
     def remember(
         self, now: int, remoteness: float, size: float, was_new: bool, group: int = 0
     ) -> None:
-        self.answered.append((now, remoteness, -size if was_new else size, group))
+        cluster = now, remoteness, -size if was_new else size, group
+        self.answered = np.vstack([self.answered[1 - _MOST_CLUSTERS :], cluster])
 
     def retract(self, group: int) -> None:
-        self.answered = deque((each for each in self.answered if each[3] != group), _MOST_CLUSTERS)
+        self.answered = self.answered[self.answered[:, 3] != group]
 
     def decide(self, memory: Memory, cluster: Integers, now: int) -> int:
         """The state of the group that these slots begin: `ALERT`, `HELD` or `DRIFT`."""
         remote = remoteness(memory, memory.rows["remoteness"][cluster])
         if all_have_moved(memory, cluster):
             return DRIFT
-        if remote > memory.tuning[0]["glaring"]:
-            return ALERT
-        if has_drifted(memory, cluster):
+        if remote <= memory.tuning[0]["glaring"] and has_drifted(memory, cluster):
             return DRIFT
         return ALERT if self.stands_out(memory, remote, now) else HELD
 
@@ -58,12 +74,13 @@ class Gate(Stored, tag="exemplar.gate"):
 
         That is `false_alarm_rate` of the stream, and as many more as they flagged new rows.
         """
-        when, others, sizes, _ = np.reshape(self.answered, (-1, 4)).T
+        when, others, sizes, _ = self.answered.T
         sizes, rows = sizes * (when > now - _HORIZON), min(now - self.first_row, _HORIZON)
         margin, groups = memory.tuning[0]["margin"], memory.groups
         known = sizes[(sizes > 0) & (others * margin >= remote)].sum()
         new = -sizes[(sizes < 0) & (others <= remote * margin) & (others * _ALIKE > remote)].sum()
         is_waiting = (groups["state"] > WEAK) & (groups["state"] <= ALERT)
         waiting = groups["size"][is_waiting & (groups["remoteness"] >= remote)].sum()
-        known += waiting * min(sizes[sizes > 0].sum() / rows / _RESTLESS, 1)
-        return bool(known <= memory.state[0]["false_alarm_rate"] * rows + new)
+        known += waiting * min(sizes[sizes > 0].sum() / rows / _JUMPY, 1)
+        times = _GLARING_RATE if remote > memory.tuning[0]["glaring"] else 1
+        return bool(known <= times * memory.state[0]["false_alarm_rate"] * rows + new)

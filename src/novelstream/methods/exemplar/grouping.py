@@ -9,7 +9,7 @@ from novelstream.arrays import Integers, Mask
 from novelstream.methods.base import REACH, Announcement, Judgement, Revision
 from novelstream.methods.exemplar import membership, scanning
 from novelstream.methods.exemplar.drift import departure
-from novelstream.methods.exemplar.gate import Gate, remoteness
+from novelstream.methods.exemplar.gate import Gate, remoteness, rows_needed
 from novelstream.methods.exemplar.memory import Memory
 from novelstream.methods.exemplar.records import (
     ALERT,
@@ -21,15 +21,24 @@ from novelstream.methods.exemplar.records import (
     NONE,
     QUEUE,
     SIDE,
+    WAITING,
     WEAK,
 )
 from novelstream.methods.exemplar.scanning import FEWEST
 from novelstream.methods.exemplar.splitting import deviations_apart, differ_as_usual, halves
+from novelstream.methods.exemplar.threshold import evidence_needed
 from novelstream.neighbours import squared_distances
 from novelstream.verdicts import NOVEL, UNKNOWN
 
 MOST_ALERTS, MOST_QUESTIONS = 64, 32  # groups open at once
-WHY = {WEAK: "weak", HELD: "usual", DRIFT: "drift", SIDE: "side", ALERT: "alert"}
+WHY = {
+    WEAK: "weak",
+    HELD: "usual",
+    DRIFT: "drift",
+    SIDE: "side",
+    WAITING: "waiting",
+    ALERT: "alert",
+}
 _SAMPLE = 128  # members that a group's shape is judged by
 _FEWEST_PART = 8  # rows on each side of a split that nobody asked for
 _LONGEST_PAUSE = 200  # members, between looks at a group
@@ -56,51 +65,63 @@ class GroupKeeper:
         cluster = self._core(cluster[rows["label"][cluster] < 0])
         if len(cluster) < FEWEST or cluster[0] != self.memory.count - 1:
             return
-        if evidence <= self.memory.state[0]["alert_evidence"]:
+        if evidence <= evidence_needed(self.memory.graph, self.now):
             self._open(cluster[rows["group"][cluster] < 0], WEAK, NONE)
             return
-        places, sizes = np.unique(rows["group"][cluster], return_counts=True)
-        parent = int(places[sizes.argmax()])
+        parent = int(np.bincount(rows["group"][cluster] + 1).argmax()) - 1
         state = groups[parent]["state"] if parent >= 0 else FREE
         if state >= HELD and self._continues(parent, cluster):
             self._pause(parent, "next_scan")
             self._enrol(cluster, parent)
-        elif state < HELD and (near := self._same_class(cluster)) >= 0:
-            if groups[near]["state"] == ANSWERED:
-                self._open(cluster, SIDE, parent, groups[near]["code"])
+        elif state >= HELD:
+            self._raise(cluster, state, NONE)
+        elif (near := self._same_class(cluster)) < 0:
+            if (source := self._first_label_beside(cluster)) >= 0:
+                self._open(cluster, SIDE, parent, rows["label"][source])
             else:
-                self._enrol(self._grown(cluster, near), near)
-        elif state < HELD and (source := self._first_label_beside(cluster)) >= 0:
-            self._open(cluster, SIDE, parent, rows["label"][source])
+                self._raise(cluster, state, parent)
+        elif groups[near]["state"] == ANSWERED:
+            self._open(cluster, SIDE, parent, groups[near]["code"])
         else:
-            verdict = ALERT if state == ALERT else self.gate.decide(self.memory, cluster, self.now)
-            verdict = DRIFT if (verdict, state) == (HELD, DRIFT) else verdict
-            if verdict == ALERT and not self._is_confirmed():
-                return
-            self._open(cluster, verdict, parent if state == WEAK else NONE)
+            self._enrol(self._grown(cluster, near), near)
 
     def review(self, place: int) -> None:
-        """Takes in the rows that a group has come to surround, and splits it if it is two."""
-        members = self.memory.members(place)
+        """Announces a group that has waited enough; grows an alert, and splits it if it is two."""
+        memory, state = self.memory, self.memory.groups[place]["state"]
         self._pause(place, "next_review")
-        if self.memory.groups[place]["state"] != ALERT:
+        if state not in (WAITING, ALERT):
+            return
+        members = memory.members(place)
+        if state == WAITING:
+            if not self._must_wait(members):
+                self._open(members[memory.rows["label"][members] < 0], ALERT, place)
             return
         if len(members) <= _SAMPLE:
             self._enrol(self._grown(members, place)[len(members) :], place)
-        sample = _spread_evenly(members)
-        if len(sample) >= 2 * _FEWEST_PART:
-            points = self.memory.embedded[sample]
-            side, deviations = halves(points, _FEWEST_PART)
-            if deviations > self.memory.tuning[0]["apart"] and not differ_as_usual(
-                points[side], points[~side], self.memory
-            ):
-                leaving = leavers(self.memory, members, sample, side)
-                if np.count_nonzero(self._is_reported(leaving)) >= FEWEST:
-                    self._open(leaving, ALERT, NONE)
+        if len(sample := _spread_evenly(members)) < 2 * _FEWEST_PART:
+            return
+        side, deviations = halves(memory.embedded[sample], _FEWEST_PART)
+        is_apart = deviations > memory.tuning[0]["apart"]
+        if is_apart and not differ_as_usual(memory, sample[side], sample[~side]):
+            leaving = leavers(memory, members, sample, side)
+            if self._is_reported(leaving).sum() >= FEWEST and not self._must_wait(leaving):
+                self._open(leaving, ALERT, NONE)
+
+    def _raise(self, cluster: Integers, state: int, place: int) -> None:
+        """Opens a group for a strong cluster, most of whose rows are in a group in `state`."""
+        verdict = ALERT if state == ALERT else self.gate.decide(self.memory, cluster, self.now)
+        if verdict == ALERT and self._must_wait(cluster):
+            verdict = WAITING
+        elif verdict == ALERT and not self._is_confirmed():
+            return
+        self._open(cluster, DRIFT if (verdict, state) == (HELD, DRIFT) else verdict, place)
+
+    def _must_wait(self, members: Integers) -> bool:
+        return len(members) < rows_needed(self.memory, members, self.now)
 
     def _is_confirmed(self) -> bool:
         evidence = scanning.scan_exactly(self.memory.graph, self.memory.scratch)
-        return bool(evidence > self.memory.state[0]["alert_evidence"] - _SLACK)
+        return bool(evidence > evidence_needed(self.memory.graph, self.now) - _SLACK)
 
     def _core(self, cluster: Integers) -> Integers:
         """Those near its middle: when two classes begin together, a cluster may hold both."""
@@ -113,10 +134,13 @@ class GroupKeeper:
         return cluster[gaps[typical.argmin()] <= reach]
 
     def _continues(self, place: int, cluster: Integers) -> bool:
-        """Whether a cluster inside a group is only where that group has got to."""
+        """Whether a cluster inside a group is where that has got to, or too small to leave it."""
+        state = self.memory.groups[place]["state"]
+        if state in (WAITING, ALERT) and self._must_wait(cluster):
+            return True
         members = self.memory.members(place)
         earlier = members[members < cluster.min()]
-        if len(earlier) < FEWEST or self.memory.groups[place]["state"] == ANSWERED:
+        if len(earlier) < FEWEST or state == ANSWERED:
             return len(earlier) < FEWEST  # labels thin out an answered group's rows everywhere
         return departure(self.memory, members, cluster, cluster.min()) > 0
 
@@ -132,16 +156,13 @@ class GroupKeeper:
         links = links[(links >= 0) & (rows["label"][links] >= 0) & ~rows["is_old"][links]]
         taught = classes[rows["label"][links]]
         links = links[(taught["since"] >= 0) & (taught["labelled"] < _FEW_LABELS)]
-        if len(links) >= _BESIDE * len(cluster):
-            return int(np.bincount(links).argmax())
-        return next((slot for slot in links.tolist() if self._is_amid(slot, cluster)), NONE)
-
-    def _is_amid(self, slot: int, cluster: Integers) -> bool:
-        """Whether a row is as near to a cluster's rows as they are to each other."""
-        points = self.memory.embedded[cluster]
+        if not len(links):
+            return NONE
+        label, points = int(np.bincount(links).argmax()), self.memory.embedded[cluster]
         within = squared_distances(points, points)[np.triu_indices(len(cluster), 1)]
-        gaps = squared_distances(self.memory.embedded[[slot]], points)
-        return bool(np.median(gaps) <= np.median(within))
+        gaps = squared_distances(self.memory.embedded[[label]], points)
+        is_amid = np.median(gaps) <= np.median(within)
+        return label if is_amid or len(links) >= _BESIDE * len(cluster) else NONE
 
     def _same_class(self, cluster: Integers) -> int:
         """A group that began when the cluster did, and that it touches or resembles; or NONE."""
@@ -150,16 +171,13 @@ class GroupKeeper:
         links = rows["links"][cluster].ravel()
         touched = rows["group"][links[links >= 0]]
         touches = np.bincount(touched[touched >= 0], minlength=len(groups))
-        points = memory.embedded[cluster]
         by_touches = sorted(np.flatnonzero(is_coeval).tolist(), key=lambda place: -touches[place])
         for place in by_touches[:_COMPARED]:
-            others = memory.embedded[_spread_evenly(memory.members(place))]
-            if len(others) < FEWEST:
-                continue
-            is_touching = (
-                touches[place] > 0 and deviations_apart(points, others) < memory.tuning[0]["apart"]
-            )
-            if is_touching or differ_as_usual(points, others, memory):
+            others, apart = _spread_evenly(memory.members(place)), memory.tuning[0]["apart"]
+            if len(others) >= FEWEST and (
+                (touches[place] and deviations_apart(memory.embedded, cluster, others) < apart)
+                or differ_as_usual(memory, cluster, others)
+            ):
                 return int(place)
         return NONE
 
@@ -203,8 +221,13 @@ class GroupKeeper:
         group["size"] += len(slots)
         if group["state"] <= ALERT:
             status, number = NOVEL if group["state"] == ALERT else UNKNOWN, int(group["id"])
-            for row, code in memory.rows[slots[self._is_reported(slots)]][["row", "said"]].tolist():
-                self.judgement.revisions.append(Revision(self.now, row, code, status, number))
+            slots = slots[self._is_reported(slots)]
+            said = zip(
+                *(memory.rows[field][slots].tolist() for field in ("row", "said")), strict=True
+            )
+            self.judgement.revisions.extend(
+                Revision(self.now, *each, status, number) for each in said
+            )
 
     def _pause(self, place: int, field: str) -> None:
         group = self.memory.groups[place]

@@ -29,10 +29,12 @@ from novelstream.methods.exemplar.records import (
 from novelstream.methods.exemplar.scanning import FEWEST, count_arrival, scan, weight_of
 from novelstream.methods.exemplar.spreading import (
     add_neighbours_votes,
+    favour_newcomers,
     find_neighbours,
     heed_request,
     link,
 )
+from novelstream.methods.exemplar.threshold import evidence_needed
 from novelstream.methods.exemplar.voting import NOBODY
 from novelstream.search import cells
 from novelstream.search.compiling import bare_kernel, direct, inlined, step
@@ -41,6 +43,8 @@ from novelstream.verdicts import KNOWN, NO_GROUP, NOVEL, UNKNOWN
 SCREENING = -1 << 40  # as a first row: judge each row by itself, and change nothing
 DUE = -1  # as the size of a cluster: the last row's group is due for review
 JITTERED = 4  # coordinates
+_DISPUTED = 0.5  # the share of a class that has won against the vote
+_RUN_GAP, _RUN_MEMORY = 50, 400  # rows: between neighbours in a run, and that `runs` looks back
 
 
 @inlined
@@ -105,14 +109,17 @@ def _nearest_followed(graph: Graph, found: int, scratch: Scratch) -> float:
 
 
 @inlined
-def _is_news(graph: Graph, evidence: float, members: int, group: int, scratch: Scratch) -> bool:
+def _is_news(
+    graph: Graph, evidence: float, members: int, group: int, now: int, scratch: Scratch
+) -> bool:
     """Whether a cluster may open a group, or raise a weak one."""
-    if evidence > graph.state[0].alert_evidence:
+    if group >= 0 and graph.groups[group].size < graph.groups[group].next_scan:
+        return False
+    if evidence > evidence_needed(graph, now):
         unlabelled = 1
         for place in range(members):
             unlabelled += graph.rows[scratch.queue[place]].label < 0
-        is_paused = group >= 0 and graph.groups[group].size < graph.groups[group].next_scan
-        return unlabelled >= FEWEST and not is_paused
+        return unlabelled >= FEWEST
     free = 1
     for place in range(members):
         free += (
@@ -155,7 +162,9 @@ def judge(
             found = find_neighbours(graph, query, at, NOBODY, scratch)
             group = group_of(graph, found, scratch)
         trust = add_neighbours_votes(graph, found, scratch, vote, row)
-        share = blend(graph, vote, opinions[place], trust, row)
+        share = blend(graph, vote, opinions[place], row)
+        share = _DISPUTED if favour_newcomers(graph, found, scratch, row) else share
+        row.group = group
 
         kind = graph.groups[group].state if group >= 0 else FREE
         gap = row.remoteness = min(_nearest_followed(graph, found, scratch), row.gap)
@@ -171,7 +180,10 @@ def judge(
         if not is_live:
             continue
 
-        row.novelty, row.doubt, row.group = novelty, 1 - share, group
+        row.novelty, row.doubt = novelty, 1 - share
+        state.doubted += 1 - scores[place, 2]
+        is_in_run = found > 0 and state.count - scratch.near[0] <= _RUN_GAP
+        state.runs += (is_in_run - state.runs) / _RUN_MEMORY
         row.weight = 1 if kind >= HELD else weight_of(graph, row, background)
         if group < 0:
             track_quantiles(graph, novelty)
@@ -182,7 +194,7 @@ def judge(
         if group >= 0:
             graph.groups[group].size += 1
             graph.groups[group].last_row = now
-        if members and _is_news(graph, evidence, members, group, scratch):
+        if members and _is_news(graph, evidence, members, group, now, scratch):
             return place + 1, members, evidence
         if group >= 0 and graph.groups[group].size >= graph.groups[group].next_review:
             return place + 1, DUE, 0.0

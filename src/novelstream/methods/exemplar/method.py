@@ -92,8 +92,7 @@ class Exemplar(Teachable, tag="exemplar.exemplar"):
 
     def reconfigure(self) -> None:
         self.memory.state["false_alarm_rate"] = self.settings.false_alarm_rate
-        interval = self.settings.false_alert_interval
-        self.memory.state["alert_evidence"] = np.log(interval) + self.tuning.evidence_offset
+        self.memory.state["alert_rate"] = 1 / self.settings.false_alert_interval
 
     def fit(self, points: Points, classes: Integers) -> None:
         tokens = 0 if points.sparse is None else 2 * points.sparse.nnz // len(points)

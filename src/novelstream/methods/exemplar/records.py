@@ -19,18 +19,20 @@ CHOICES = 4  # classes kept from a vote
 LINKS = 8  # neighbours that a row remembers
 OWN_LINK = 2  # the distance to its third neighbour is the scale of a row's surroundings
 BALL = RANKING  # neighbours that the scan may look at
-WINDOWS = (24 * 1.55 ** np.arange(16)).astype(np.int64)  # rows since a class may have begun
+# Rows since a class may have begun. The last stands for the end of the warm-up.
+WINDOWS = np.append(24 * 1.58 ** np.arange(15), 1e9).astype(np.int64)
 PURITIES = np.array([0.35, 0.65, 0.9])  # shares of a neighbourhood that a new class may have
 BLENDS = np.array(
     [0.0, 0.3, 1.0, 3.0, 10.0]
 )  # weights of the second opinion, against 1 for the vote
-FEATURES = 4  # that confidence is estimated from
+FEATURES = 5  # that confidence is estimated from
 GROUPS = 256  # followed at once, answered ones included
 QUEUE = 512  # rows that one label, or one look at a group, can reach
 NONE = -1
+RESTLESS = 0.2  # the `runs` of a stream whose rows are far from independent
 
 # What a group is. From `HELD` on its evidence was enough for an alert, and it is a stratum.
-FREE, WEAK, HELD, DRIFT, SIDE, ALERT, ANSWERED, DISMISSED = range(8)
+FREE, WEAK, HELD, DRIFT, SIDE, WAITING, ALERT, ANSWERED, DISMISSED = range(9)
 # Strata are the sets of rows whose arrival times are counted: all rows, each group, each class.
 ALL, FIRST_GROUP_STRATUM, FIRST_CLASS_STRATUM = 0, 1, 1 + GROUPS
 
@@ -100,7 +102,7 @@ GROUP = _record(
 TUNING = _record(**{field.name: "f8" for field in fields(Tuning)})
 STATE = _record(
     false_alarm_rate="f8",
-    alert_evidence="f8",
+    alert_rate="f8",  # false alerts a row, on a steady stream
     # Measured on the labelled rows:
     spacing="f8",  # between neighbours
     extent="f8",  # between any two rows
@@ -116,6 +118,8 @@ STATE = _record(
     labelled="i8",  # slots in the index of labelled rows
     latest="i8",  # the arrival of the newest labelled row
     commonest="i8",  # class
+    runs="f8",  # the share of recent rows whose nearest neighbour came just before them
+    doubted="f8",  # errors expected since the last request that was drawn at random
     median="f8",  # of the novelty of recent rows
     decile="f8",  # and their ninth
     usual_weight="f8",  # of recent rows, before it is divided by this

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from novelstream.arrays import Mask, Matrix
+from novelstream.arrays import Integers, Mask, Matrix
 from novelstream.methods.exemplar.memory import Memory
+from novelstream.neighbours import along, centre
 
 _ROUNDS = 12  # of power iteration
 _SAMPLE = 500  # labelled rows that show how classes vary
@@ -17,39 +18,37 @@ def halves(points: Matrix, fewest: int) -> tuple[Mask, float]:
     """
     count = len(points)
     centred = points.astype(np.float64) - points.mean(axis=0)
-    along = np.einsum("ij,j->i", centred, centred[(centred**2).sum(axis=1).argmax()])
+    places = np.einsum("ij,j->i", centred, centred[(centred**2).sum(axis=1).argmax()])
     for _ in range(_ROUNDS):  # not with BLAS, whose rounding varies with threads
-        direction = np.einsum("i,ij->j", along, centred)
-        along = np.einsum("ij,j->i", centred, direction / (np.sqrt((direction**2).sum()) + 1e-300))
-    order, sizes = np.argsort(along, kind="stable"), np.arange(fewest, count - fewest + 1)
-    gaps = -np.cumsum(along[order])[sizes - 1] * count / (sizes * (count - sizes))  # of the means
+        direction = np.einsum("i,ij->j", places, centred)
+        places = np.einsum("ij,j->i", centred, direction / (np.sqrt((direction**2).sum()) + 1e-300))
+    order, sizes = np.argsort(places, kind="stable"), np.arange(fewest, count - fewest + 1)
+    gaps = -np.cumsum(places[order])[sizes - 1] * count / (sizes * (count - sizes))  # of the means
     between = gaps**2 * sizes * (count - sizes) / count
     best = between.argmax()
-    spread = np.sqrt(max((along**2).sum() - between[best], 0) / max(count - 2, 1))
+    spread = np.sqrt(max((places**2).sum() - between[best], 0) / max(count - 2, 1))
     side = np.zeros(count, bool)
     side[order[sizes[best] :]] = True
     return side, float(gaps[best] / (spread + 1e-12))
 
 
-def deviations_apart(one: Matrix, other: Matrix) -> float:
+def deviations_apart(points: Matrix, one: Integers, other: Integers) -> float:
     """The distance between two means, in standard deviations along the line that joins them."""
-    offset = one.mean(axis=0, dtype=np.float64) - other.mean(axis=0, dtype=np.float64)
-    variance = sum(np.einsum("ij,j->i", part, offset).var() for part in (one, other)) / 2
+    offset = centre(points, one) - centre(points, other)
+    variance = sum(along(points, part, offset).var() for part in (one, other)) / 2
     return float((offset**2).sum() / (np.sqrt(variance) + 1e-12))
 
 
-def differ_as_usual(one: Matrix, other: Matrix, memory: Memory) -> bool:
-    """Whether two sets of points differ only as known classes vary within themselves.
+def differ_as_usual(memory: Memory, one: Integers, other: Integers) -> bool:
+    """Whether two sets of slots differ only as known classes vary within themselves.
 
     A column of three protocols that say nothing of the class makes three clumps of every class.
     """
-    offset = one.mean(axis=0, dtype=np.float64) - other.mean(axis=0, dtype=np.float64)
-    if (offset**2).sum() < memory.state[0]["spacing"] ** 2:
+    offset = centre(memory.embedded, one) - centre(memory.embedded, other)
+    if (length := (offset**2).sum()) < memory.state[0]["spacing"] ** 2:
         return True
-    labels = memory.used["label"]
-    sample = np.flatnonzero(labels >= 0)
-    sample = sample[:: len(sample) // _SAMPLE + 1]
-    along, classes = np.einsum("ij,j->i", memory.embedded[sample], offset), labels[sample]
-    deviations = along - (np.bincount(classes, along) / np.bincount(classes).clip(1))[classes]
+    sample = memory.labelled.sample(_SAMPLE)
+    places, classes = along(memory.embedded, sample, offset), memory.rows["guess"][sample]
+    means = np.bincount(classes, places) / np.maximum(np.bincount(classes), 1)
     # The mean deviation, as a standard one: the square would let a few wild rows decide.
-    return bool((offset**2).sum() < _HALVES * np.sqrt(np.pi / 2) * np.abs(deviations).mean())
+    return bool(length < _HALVES * np.sqrt(np.pi / 2) * np.abs(places - means[classes]).mean())

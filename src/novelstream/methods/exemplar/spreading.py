@@ -13,6 +13,7 @@ from novelstream.methods.exemplar.records import (
     LINKS,
     NONE,
     QUEUE,
+    RESTLESS,
     Graph,
     Record,
     Scratch,
@@ -24,6 +25,8 @@ from novelstream.search import cells
 from novelstream.search.compiling import bare_kernel, inlined, step
 
 _WORTH_PASSING = 0.8  # a path that is not this much cheaper is not passed on
+_POLLED, _MOST_FAVOUR = 6, 8  # neighbours whose guesses count, and the most that one counts for
+_UNNOTICED = 500  # rows from a class's onset to its first label
 
 
 @step
@@ -90,6 +93,32 @@ def add_neighbours_votes(
             weight = spreading * row.cost / (other.cost + edge_cost(graph, length))
             cast(vote, np.int64(other.guess), weight, np.int64(other.source))
     return row.cost / direct
+
+
+@step
+def favour_newcomers(graph: Graph, found: int, scratch: Scratch, row: Record) -> bool:
+    """Gives a row to a class that began lately, if its neighbours' guesses say so.
+
+    Such a class is rarer in the memory than in the stream, so its rows count for that much more.
+    Where rows come in runs, all neighbours are recent, and it would overrun the older classes.
+    """
+    state, vote = graph.state[0], scratch.votes[0]
+    if state.runs > RESTLESS or not graph.tuning[0].spreading:
+        return False
+    for place in range(CHOICES):
+        vote.codes[place], vote.votes[place] = NONE, 0
+    for place in range(min(found, _POLLED)):
+        other = graph.rows[scratch.near[place]]
+        since, weight = graph.classes[other.guess].since, 1 / np.sqrt(1 + place)
+        if since >= 0:
+            age = graph.rows[state.count - 1].arrival - since + _UNNOTICED
+            weight *= min(max(state.count / age, 1), _MOST_FAVOUR)
+        cast(vote, np.int64(other.guess), weight, np.int64(other.source))
+    code = vote.codes[0]
+    if code < 0 or code == row.guess or graph.classes[code].since < 0:
+        return False
+    row.said, row.guess, row.source = code, code, vote.sources[0]
+    return True
 
 
 @step

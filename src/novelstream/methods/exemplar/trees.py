@@ -13,7 +13,8 @@ from novelstream.search.compiling import kernel
 NODE = np.dtype([("column", "i4"), ("cut", "f4"), ("child", "i4"), ("code", "i4")], align=True)
 MOST_COLUMNS = 12  # tried at a node
 _JUDGED = 96  # rows of a node that its split is chosen on
-_WALKS = 1024  # taken side by side; their rows and places stay in the nearest cache
+_WALKS = 512  # taken side by side; their rows and places stay in the nearest cache
+_LEVELS = 6  # between looks at which of them have ended
 
 Places = NDArray[np.uint32]  # unsigned, so that Numba does not check for counting from the end
 
@@ -120,23 +121,28 @@ def leaves_of(nodes: Records, length: int, trees: int, dense: Matrix, rows: Inte
 
     Many walks go down a level at a time, so that none waits for its own memory.
     """
-    leaves = np.empty(len(rows) * trees, np.uint32)
-    at_once = min(max(_WALKS // trees, 1), len(rows))
-    owners, moving = np.empty(at_once * trees, np.uint32), np.empty(at_once * trees, np.uint32)
-    for start in range(0, len(rows), max(at_once, 1)):
-        places, count = leaves[start * trees :], 0
-        for row in rows[start : start + at_once]:
+    leaves, values = np.empty(len(rows) * trees, np.uint32), dense.ravel()
+    at_once = max(min(_WALKS // trees, len(rows)), 1)
+    state = np.empty((3, at_once * trees), np.uint64)
+    walks, places, starts = state[0], state[1], state[2]
+    for first in range(0, len(rows), at_once):
+        count = 0
+        for row in rows[first : first + at_once]:
             for tree in range(trees):
-                places[count], owners[count], moving[count] = tree * length, row, count
-                count += 1
+                walks[count], places[count] = first * trees + count, tree * length
+                starts[count], count = row * dense.shape[1], count + 1
         while count:
+            for _ in range(_LEVELS):
+                for turn in range(count):
+                    node = nodes[places[turn]]
+                    unless_leaf = ~(node.column >> 31)  # all bits or none, to avoid a branch
+                    side = values[starts[turn] + np.uint64(node.column & unless_leaf)] > node.cut
+                    places[turn] += np.uint64((node.child + side) & unless_leaf)
             kept = np.uint64(0)
             for turn in range(count):
-                walk = moving[kept] = moving[turn]
-                node = nodes[places[walk]]
-                is_split = node.column >= 0
-                side = dense[owners[walk], np.uint32(node.column * is_split)] > node.cut
-                places[walk] += is_split * (node.child + side)
-                kept += np.uint64(is_split)
+                walk, place = walks[turn], places[turn]
+                leaves[walk] = place
+                walks[kept], places[kept], starts[kept] = walk, place, starts[turn]
+                kept += np.uint64(nodes[place].column >= 0)
             count = np.int64(kept)
     return leaves.reshape(len(rows), trees)

@@ -25,10 +25,9 @@ class Tuning(Stored, tag="exemplar.tuning"):
     prior_rows: float = 2.0  # by which that record is drawn towards the whole stream's
     tilt: float = 1.25  # evidence for each unit of a neighbourhood's mean surprise
     most_surprise: float = 10.0  # that one row can have: minus the log of its p-value
-    least_surprise: float = (
-        1.5  # of a cluster's rows on average, for an alert; ordinary ones have 1
-    )
+    least_surprise: float = 1.5  # of an alert's rows on average; ordinary ones have 1
     evidence_offset: float = -0.9  # added to the log of `false_alert_interval`, for an alert
+    earnings: float = 1.0  # false alerts that a class pays for by proving new
     question_evidence: float = 7.0  # that makes a cluster worth a question
 
     # Groups
@@ -39,13 +38,13 @@ class Tuning(Stored, tag="exemplar.tuning"):
 
     # Alert, or only a question?
     margin: float = 1.4  # times as remote as the clusters of known classes that an alert must be
-    glaring: float = 0.65  # typical distances between rows, past which a cluster is always an alert
+    glaring: float = 0.65  # typical distances between rows, past which a cluster is never drift
+    back_off: float = 4.0  # times as many rows as before, that an alert needs after a related one
     rear_share: float = 0.6  # of a class's move that its far side must have made too, to be drift
 
     # Asking
     base_need: float = 0.8  # of a row whose class is in no doubt; full doubt adds 1
     ageing: float = 0.001  # the share of its need that a row loses with each later row
     run_ageing: float = 0.06  # more of that, where classes come in runs
-    savings: float = (
-        3.0  # requests held back for a sudden arrival while only dull rows are on offer
-    )
+    savings: float = 3.0  # requests held back while only dull rows are on offer
+    audits: float = 0.5  # the share of requests that is drawn at random, over the rate of error

@@ -8,7 +8,7 @@ from novelstream.methods.exemplar.gate import Gate
 from novelstream.methods.exemplar.memory import Memory, embed
 from novelstream.methods.exemplar.novelty import held_out_votes, novelty_of, p_value_of
 from novelstream.methods.exemplar.opinion import Opinion
-from novelstream.methods.exemplar.records import LINKS, Graph, Records, Scratch
+from novelstream.methods.exemplar.records import LINKS, NONE, Graph, Records, Scratch
 from novelstream.methods.exemplar.scanning import LEAST_WEIGHT
 from novelstream.methods.exemplar.voting import take_votes
 from novelstream.neighbours import nearest, squared_distances
@@ -50,10 +50,11 @@ def _rehearse(
     graph: Graph, votes: Records, opinions: Records, classes: Integers, scratch: Scratch
 ) -> None:
     row = scratch.rows[0]
+    row.group = NONE
     for place in range(len(votes)):
         vote = votes[place]
         novelty = novelty_of(graph, np.float64(vote.gap), np.float64(vote.rival))
-        share = confidence.blend(graph, vote, opinions[place], 1.0, row)
+        share = confidence.blend(graph, vote, opinions[place], row)
         confidence.confidence_of(graph, share, novelty, 1.0, row)
         confidence.score(graph, row, classes[place], np.int64(0), scratch.ratios[0])
 
