@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from copy import deepcopy
 from functools import wraps
+from itertools import compress
 from os import PathLike
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
@@ -288,20 +289,17 @@ class Detector(Model, tag="core.detector"):
             raise InputError("teach takes labels, and either row numbers or ids=")
         given = as_list(rows if ids is None else ids, "rows")
         numbers = session.check_rows(given) if ids is None else self.find_rows(given, times)
-        if unclear := [given[place] for place in np.flatnonzero(numbers == AMBIGUOUS)]:
-            raise InputError(doubt_about(unclear))
-        checked, remembered = (
-            session.classes.check(labels, len(given)),
-            session.is_remembered(numbers),
-        )
-        labelled = np.array([label is not None for label in checked], bool)
-        applied, expired = (
-            np.flatnonzero(labelled & part).tolist() for part in (remembered, ~remembered)
-        )
-        if applied:
-            taught = session.history.take(numbers[applied]).rows
-            answers.learn(session, numbers[applied], taught, [checked[place] for place in applied])
-        return Taught([given[place] for place in applied], [given[place] for place in expired])
+        if ids is not None and AMBIGUOUS in numbers:
+            raise InputError(doubt_about(list(compress(given, numbers == AMBIGUOUS))))
+        checked, expired = session.classes.check(labels, len(given)), []
+        if None in checked or not session.is_remembered(numbers).all():
+            labelled = np.array([label is not None for label in checked], bool)
+            kept = labelled & session.is_remembered(numbers)
+            expired, numbers = list(compress(given, labelled & ~kept)), numbers[kept]
+            given, checked = list(compress(given, kept)), list(compress(checked, kept))
+        if given:
+            answers.learn(session, numbers, session.history.take(numbers).rows, checked)
+        return Taught(given, expired)
 
     @_in_turn
     def find_rows(self, ids: Any, times: Any = None) -> Integers:

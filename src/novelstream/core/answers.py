@@ -128,10 +128,10 @@ def _teach(session: "Session", numbers: Integers, rows: Rows, codes: Integers) -
 
 def learn(session: "Session", numbers: Integers, rows: Rows, labels: list[Label | None]) -> None:
     """Takes labels for rows with these numbers, which are -1 for those never processed."""
-    places = [place for place, label in enumerate(labels) if label is not None]
-    if not places:
+    if labels.count(None) == len(labels):
         return
-    if len(places) < len(labels):
+    if None in labels:
+        places = [place for place, label in enumerate(labels) if label is not None]
         numbers, rows, labels = numbers[places], rows[np.array(places)], [labels[i] for i in places]
     is_one = len(labels) == 1 and numbers[0] >= 0
     text = (

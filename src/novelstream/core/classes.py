@@ -82,6 +82,8 @@ class Classes(Stored, tag="core.classes"):
         if len(values) != count:
             raise InputError(f"there are {count:,} rows but {len(values):,} labels")
         codes = self.codes
+        if set(map(type, values)) <= {str, int} and codes.keys() >= set(map(str, set(values))):
+            return values
         checked = [v if type(v) is str and v in codes else check_label(v) for v in values]
         if len(codes.keys() | map(str, set(checked) - {None})) > MOST_CLASSES:
             raise InputError(f"that makes over {MOST_CLASSES:,} classes; is it the label column?")
@@ -98,7 +100,7 @@ class Classes(Stored, tag="core.classes"):
                     self.labels.append(label)
         if len(self.labels) > before:
             self.restore()
-        return np.array([codes[label] for label in labels], np.int64)
+        return np.fromiter(map(codes.__getitem__, labels), np.int64, len(labels))
 
     def go_back(self, labels: list[Label], codes: dict[str, int]) -> None:
         """Become as they were, but for the codes that have been used up since."""

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from novelstream.arrays import Integers, Mask
+from novelstream.arrays import Integers, Mask, among
 from novelstream.methods.base import ALERT, Announcement, Judgement
 from novelstream.search.compiling import kernel
 from novelstream.storage.state import Stored
@@ -38,7 +38,7 @@ class Tracked(Stored, tag="core.tracked"):
 
     @property
     def last_row(self) -> int:
-        return int(self.members[-1])
+        return self.members.item(-1)
 
     def add(self, rows: Integers) -> None:
         """Takes sorted rows that are not members yet."""
@@ -48,13 +48,14 @@ class Tracked(Stored, tag="core.tracked"):
 
     def remove(self, rows: Integers, oldest: int) -> None:
         """Lets members go, unless they are all that it has. The history still holds `oldest`."""
-        staying = self.members[~np.isin(self.members, rows)]
-        sample = np.union1d(np.setdiff1d(self.sample, rows), staying[staying >= oldest])
+        staying = self.members[~among(self.members, rows)]
+        recent = staying[staying >= oldest]
+        sample = np.append(self.sample[~among(self.sample, np.append(rows, recent))], recent)
         if len(staying) and len(sample):
             self.size, self.members = max(self.size - len(rows), len(staying)), staying
             self.sample = drawn(sample, SAMPLE)
             self.first_row = int(sample[0]) if self.first_row in rows else self.first_row
-            self.shown_of *= not np.isin(self.shown, rows).any()
+            self.shown_of *= set(self.shown).isdisjoint(rows.tolist())
 
 
 @kernel

@@ -18,9 +18,8 @@ _WHY = {
     "weak": "These rows may be the start of a new class, near {}. It is too early to be sure.",
     "usual": "These rows are new, but known classes have jumped as far. The nearest is {}.",
     "drift": "The class {} seems to have moved to these rows.",
-    "waiting": "These rows fit no known class, but came amid other alerts. The nearest is {}.",
+    "waiting": "These rows fit no known class, but are few or came amid alerts. The nearest is {}.",
     "side": "These rows began with the class {}, and look like another side of it.",
-    "waiting": "These flows fit no known class, but are few or beside an open alert. Near {}.",
 }
 _UNSURE = 0.7  # a confidence
 

@@ -19,6 +19,7 @@ from novelstream.core.watching import TICK, Watcher
 from novelstream.errors import InputError
 from novelstream.methods.base import REACH, Budget, Judgement, Method, Revision
 from novelstream.methods.forms import NearestForm
+from novelstream.search.compiling import kernel
 from novelstream.storage.state import Stored, fresh
 from novelstream.tables.columns import MODELLED
 from novelstream.tables.encoder import Encoder
@@ -216,15 +217,15 @@ class Session(Stored, tag="core.session"):
         events += self.presence.observe(first_row, rows)
         if key := self.echoed[0]:
             self.ids.note(first_row, rows.others[key])
-        self._drop_pardons(judgement.revisions)
+        if judgement.revisions:
+            self._drop_pardons(judgement.revisions)
         if self.groups.open or judgement.announcements:
             self._follow_groups(judgement, first_row, events)
         if self.events or self.revisions:
             events[:0], judgement.revisions[:0] = self.events, map(Revision._make, self.revisions)
             self.events, self.revisions = [], []
         if history.count - self.watcher.rows >= TICK:
-            block = history.span(self.watcher.rows, history.count - history.count % TICK)
-            events += self.watcher.observe(block, self.method, self.classes)
+            events += self.watcher.observe(history, self.method, self.classes)
             history.trim(self.wanted)
         return judgement
 
@@ -290,7 +291,8 @@ class Session(Stored, tag="core.session"):
 
     def check_rows(self, given: list[Any]) -> Integers:
         count = self.history.count
-        for row in given:
+        is_plain = set(map(type, given)) == {int} and min(given) >= 0 and max(given) < count
+        for row in () if is_plain else given:
             if not (type(row) is int and 0 <= row < count):
                 number = plain(row)
                 if type(number) not in (int, float) or number % 1 or number < 0:
@@ -302,7 +304,13 @@ class Session(Stored, tag="core.session"):
 
 def _as_announced(judgement: Judgement) -> Judgement:
     """Takes out, in place, all mention of the groups that are only questions."""
-    answers, revisions = judgement.answers, judgement.revisions
-    answers[answers[:, 1] != NOVEL, 2] = NO_GROUP
-    revisions[:] = [each for each in revisions if each.status == NOVEL or each.group == NO_GROUP]
+    _ungroup(judgement.answers)
+    if said := judgement.revisions:
+        said[:] = [each for each in said if each.status == NOVEL or each.group == NO_GROUP]
     return judgement
+
+
+@kernel
+def _ungroup(answers: Integers) -> None:
+    for answer in answers:
+        answer[2] = answer[2] if answer[1] == NOVEL else NO_GROUP

@@ -5,7 +5,7 @@ from typing import Any
 
 from novelstream.change.watch import Watch
 from novelstream.core.classes import Classes
-from novelstream.core.history import Block
+from novelstream.core.history import Block, History
 from novelstream.core.recurrence import Recurrence
 from novelstream.core.timeline import Timeline
 from novelstream.methods.base import Method
@@ -16,6 +16,7 @@ from novelstream.verdicts import Event, Label, RecurringClass
 
 WATCHABLE = ("columns", "embedding", "confidence", "labels")
 TICK = 128  # rows are looked over each time their count passes a multiple of this
+_MOST_TICKS = 4  # that go by before a sample of wide rows is worth a look
 _FALSE_ALARM_INTERVAL = 1_000_000  # rows
 _VALUES = 6  # watched per row of the stream: of wider rows, only one in every few is looked at
 
@@ -39,16 +40,20 @@ class Watcher(Stored, tag="core.watcher"):
         self.embeddings = 1
         self.rows = 0
 
-    def observe(self, block: Block, method: Method, classes: Classes) -> list[Event]:
-        """Takes the next rows, a multiple of `TICK` of them."""
-        start, self.rows = self.rows, self.rows + len(block)
-        self.timeline.add(start, block.answers)
+    def observe(self, history: History, method: Method, classes: Classes) -> list[Event]:
+        """Takes the rows since the last call, up to a multiple of `TICK`."""
+        start, self.rows = self.rows, history.count - history.count % TICK
+        answers, scores = history.verdicts(start, self.rows)
+        self.timeline.add(start, answers)
         events: list[Event] = [
             _returned(row, classes.labels[code], absent_for)
-            for row, code, absent_for in self.recurrence.observe(start, block.answers, block.scores)
+            for row, code, absent_for in self.recurrence.observe(start, answers, scores)
         ]
-        if not self.watch:
+        period = TICK * min(self.stride, _MOST_TICKS)
+        start, stop = start - start % period, self.rows - self.rows % period
+        if not self.watch or stop <= start:
             return events
+        block = history.span(start, stop)
         if self.embeddings != method.embeddings:
             self.embeddings = method.embeddings
             self.watch.rebase()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from novelstream.arrays import Integers, Mask
+from novelstream.arrays import Floats, Integers, Mask
 from novelstream.search.compiling import kernel
 from novelstream.storage.state import Stored, fresh
 from novelstream.tables.columns import MODELLED
@@ -28,10 +28,9 @@ def blank_rows(schema: Schema, rows: Rows) -> Mask | None:
     if rows.sparse is not None:
         blank = np.diff(rows.sparse.indptr) == 0
     elif rows.numbers.shape[1]:
-        blank = np.isnan(rows.numbers[:, 0])
-        if not blank.any():
+        if not _has_gap(rows.numbers):
             return None
-        blank[blank] = np.isnan(rows.numbers[blank]).all(axis=1)
+        blank = np.isnan(rows.numbers).all(axis=1)
     else:
         blank = np.ones(len(rows), bool)
     if rows.vectors is not None:
@@ -102,7 +101,10 @@ class Presence(GapWatch, tag="tables.presence"):
             self.state[~np.isin(self.names, [ZEEK.client, ZEEK.server]), :_GAP] = _NEVER
 
     def observe(self, first_row: int, rows: Rows) -> list[MissingColumns]:
-        extras = rows.extras
+        extras, cells = rows.extras, rows.others.values()
+        may_lack = rows.vectors is not None or any(None in each or "" in each for each in cells)
+        if not (may_lack or _has_gap(rows.numbers) or _is_in_gap(self.state)):
+            return []
         return self.follow(first_row, self._gaps(rows), lambda at: (extras and extras[at]) or ())
 
     def _gaps(self, rows: Rows) -> Mask:
@@ -118,10 +120,23 @@ class Presence(GapWatch, tag="tables.presence"):
 
 
 @kernel
+def _has_gap(numbers: Floats) -> bool:
+    found = False
+    for number in numbers.flat:
+        found |= number != number
+    return found
+
+
+@kernel
+def _is_in_gap(state: Integers) -> bool:
+    return bool(state[:, _GAP].any())
+
+
+@kernel
 def _follow(state: Integers, first_row: int, gaps: Mask) -> Integers:
     """The row, column and gap length wherever a column's patience runs out. Updates `state`."""
     found = []
-    if gaps.any() or state[:, _GAP].any():
+    if gaps.any() or _is_in_gap(state):
         for place in range(len(gaps)):
             row = first_row + place
             for column in range(len(state)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from novelstream.arrays import Floats, Integers, Mask, Matrix
+from novelstream.arrays import Floats, Integers, Matrix, among
 from novelstream.methods.exemplar.memory import Memory
 from novelstream.methods.exemplar.records import Records
 from novelstream.neighbours import along, centre
@@ -26,7 +26,7 @@ def has_drifted(memory: Memory, cluster: Integers) -> bool:
     age, code = memory.count - cluster.min(), np.bincount(memory.rows["guess"][cluster]).argmax()
     onsets = [memory.count - times * age for times in _LOOKING_BACK]
     slots = _guessed(memory.used, code, min(onsets))
-    slots = slots[~_among(slots, cluster)]  # the rest of it must have moved too
+    slots = slots[~among(slots, cluster)]  # the rest of it must have moved too
     return any(0 < departure(memory, slots, cluster, onset) < _GRADUAL for onset in onsets)
 
 
@@ -42,11 +42,6 @@ def _guessed(rows: Records, code: int, onset: int) -> Integers:
     return slots[first:]
 
 
-def _among(slots: Integers, cluster: Integers) -> Mask:
-    ordered = np.sort(cluster)
-    return ordered.take(ordered.searchsorted(slots), mode="clip") == slots
-
-
 def departure(memory: Memory, slots: Integers, cluster: Integers, onset: int) -> float:
     """How far off a cluster is, in standard deviations, if a set of rows has moved to it; else 0.
 
@@ -57,7 +52,7 @@ def departure(memory: Memory, slots: Integers, cluster: Integers, onset: int) ->
     if min(len(before), len(after)) < _LEAST_ROWS:
         return 0.0
     expected = len(before) * (memory.count - onset) / (onset - before[0])
-    arrived = len(after) + len(cluster) - np.count_nonzero(_among(after, cluster))
+    arrived = len(after) + len(cluster) - np.count_nonzero(among(after, cluster))
     if arrived > _MOST_GROWTH * expected + expected**0.5:
         return 0.0
     points = memory.embedded

@@ -30,7 +30,7 @@ class Teachable(Method, ABC, tag="exemplar.teachable"):
     opinion: Learned[Opinion]
     now: Learned[int]
     taught: Learned[int]  # labels
-    fitted_on: Learned[tuple[int, int]]  # the rows remembered and the labels taught, at the time
+    refit_at: Learned[tuple[int, int]]  # so many rows remembered, or labels taught
     # By answer: the labels that it replaced, and the rows of a class that it did away with.
     overwritten: Learned[dict[int, Annotated[Integers, None, len(_FIELDS)]]]
     forgotten: Learned[dict[int, tuple[Points, int]]]
@@ -88,10 +88,9 @@ class Teachable(Method, ABC, tag="exemplar.teachable"):
 
     def make_room(self) -> None:
         """Forgets some rows if the memory is full, and learns the embedding again if it is due."""
-        memory, (rows, taught) = self.memory, self.fitted_on
-        labels, has_moved = memory.used["label"].astype(np.int64), False
-        is_due = memory.count >= 2 * rows or 2 * (self.taught - taught) >= np.sum(labels >= 0)
-        if is_due:
+        memory, (rows, taught), has_moved = self.memory, self.refit_at, False
+        if is_due := memory.count >= rows or self.taught >= taught:
+            labels = memory.used["label"].astype(np.int64)
             sample = fitting.choose_sample(labels, self.random)
             has_moved = self.embedding.update(
                 memory.points.take(sample), labels[sample], self.random
@@ -102,11 +101,15 @@ class Teachable(Method, ABC, tag="exemplar.teachable"):
             self.embeddings += 1
             fitting.set_visibility(memory, places[sample][places[sample] >= 0])
         if is_due:
-            self.fitted_on = memory.count, self.taught
+            self._plan_refit()
             memory.calibrate(self.random)
             first = max(memory.count - RECENT, 0)
             recent = first + np.flatnonzero(memory.used["label"][first:] < 0)
             spreading.guess_again(memory.graph, recent, memory.scratch)
+
+    def _plan_refit(self) -> None:
+        labelled = int(self.memory.classes["labelled"].sum())
+        self.refit_at = 2 * self.memory.count, self.taught + labelled
 
     def open_groups(self) -> Collection[int]:
         return self.memory.groups["id"][answers.is_open(self.memory)].tolist()

@@ -85,7 +85,7 @@ class RandomTrees(Opinion, tag="exemplar.random-trees"):
 
     def _reserve(self, size: int) -> None:
         if size > (length := len(self.nodes) // self.trees):
-            nodes = np.zeros((self.trees, -(-size // 1024) * 1024), NODE)
+            nodes = np.zeros((self.trees, size + size // 4), NODE)
             nodes[:, :length] = self.nodes.reshape(self.trees, length)
             self.nodes = nodes.ravel()
 

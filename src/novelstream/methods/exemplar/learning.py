@@ -43,7 +43,9 @@ def find_slots(graph: Graph, numbers: Integers, slots: Integers) -> int:
     """Fills `slots`, with the free ones in turn for rows that need one. Says how many do."""
     first = free = graph.state[0].count
     for place in range(len(numbers)):
-        slot = slot_of(graph, numbers[place])
+        slot = slots[place - 1] + 1 if place else first  # labels tend to come in order
+        if not (slot < first and graph.rows[slot].row == numbers[place] >= 0):
+            slot = slot_of(graph, numbers[place])
         for earlier in range(place if slot < 0 <= numbers[place] else 0):
             slot = slots[earlier] if numbers[earlier] == numbers[place] else slot
         slots[place], free = (free, free + 1) if slot < 0 else (slot, free)

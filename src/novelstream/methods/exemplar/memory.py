@@ -33,7 +33,9 @@ from novelstream.tables.points import Points
 RECENT = 2048  # rows that are never forgotten to make room
 _LEAST_ROOM = 100
 _HELD_OUT = 2000  # labelled rows that p-values are drawn from
-_STEPS = 4
+_STEPS = 4  # from a label to a member of its group
+# Places in the state, seen as plain integers: those are read ten times as fast as its fields.
+_COUNT, _LABELLED = (dict(STATE.fields or {})[name][1] // 8 for name in ("count", "labelled"))
 _JITTER = 1e-4  # of the typical coordinate
 
 
@@ -82,7 +84,7 @@ class Memory(Stored, tag="exemplar.memory"):
         self.embedding, self.capacity = embedding, capacity
         self.tuning = np.array([tuple(vars(tuning).values())], TUNING)
         self.state, self.groups = np.zeros(1, STATE), np.zeros(GROUPS, GROUP)
-        self._counters, self.state["serial"] = self.state[0], len(points)
+        self._counters, self.state["serial"] = self.state.view(np.int64), len(points)
         self.state["coefficients"] = confidence.FIRST_COEFFICIENTS
         self.state["covariance"] = confidence.FIRST_VARIANCE * np.eye(records.FEATURES)
         self.classes, self.held_out = np.zeros(codes.max() + 1, CLASS), np.zeros(1)
@@ -120,7 +122,7 @@ class Memory(Stored, tag="exemplar.memory"):
         }
 
     def restore(self) -> None:
-        self._counters = self.state[0]
+        self._counters = self.state.view(np.int64)
         self._embed()
         judging.add_jitter(self.rows, self.state[0]["jitter"], self.embedded[: self.count])
         for index, room in [(self.everything, self.room), (self.labelled, self.room_for_labels)]:
@@ -131,7 +133,7 @@ class Memory(Stored, tag="exemplar.memory"):
 
     @property
     def count(self) -> int:
-        return self._counters["count"].item()
+        return self._counters.item(_COUNT)
 
     @property
     def room(self) -> int:
@@ -139,7 +141,7 @@ class Memory(Stored, tag="exemplar.memory"):
 
     @property
     def room_for_labels(self) -> int:
-        return self.most_labelled - self._counters["labelled"].item()
+        return self.most_labelled - self._counters.item(_LABELLED)
 
     @property
     def used(self) -> Records:

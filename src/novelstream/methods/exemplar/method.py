@@ -1,6 +1,6 @@
 """The default method: its steps, and the order in which they run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -88,7 +88,7 @@ class Exemplar(Teachable, tag="exemplar.exemplar"):
             warm_up.weigh_rows(self.memory)
             lessons.recall(self.memory)
             self._begin(lessons.now)
-            self.lessons, self.fitted_on = None, (0, 0)
+            self.lessons, self.refit_at = None, (0, 0)
 
     def reconfigure(self) -> None:
         self.memory.state["false_alarm_rate"] = self.settings.false_alarm_rate
@@ -130,8 +130,8 @@ class Exemplar(Teachable, tag="exemplar.exemplar"):
         self.memory.state["blend"] = np.argmin(self.opinion.handicaps)
 
     def _begin(self, now: int) -> None:
-        self.now, self.taught, self.fitted_on = now, 0, (self.memory.count, 0)
-        self.overwritten, self.forgotten = {}, {}
+        self.now, self.taught, self.overwritten, self.forgotten = now, 0, {}, {}
+        self._plan_refit()
         self.reconfigure()
 
     def process(self, points: Points, first_row: int, budget: Budget) -> Judgement:
@@ -162,17 +162,14 @@ class Exemplar(Teachable, tag="exemplar.exemplar"):
     def predict(self, points: Points) -> Integers:
         return self.screen(points).answers[:, 0]
 
-    def _classify(self, points: Points) -> Iterator[Classified]:
+    def _classify(self, points: Points) -> Iterable[Classified]:
         """The steps that depend only on labels, and so can run ahead on other threads."""
-        memory, count = self.memory, len(points.dense)
+        return voting.in_parts(self._poll, points, self.settings.threads or ALL_THREADS)
 
-        def work(rows: slice) -> Classified:
-            part = points if rows.stop - rows.start == count else points[rows]
-            embedded = embed(self.embedding, part)
-            votes = voting.take_votes(memory.graph, embedded, memory.scratch)
-            return embedded, votes, self.opinion.consult(memory, part, votes)
-
-        return voting.in_parts(work, count, self.settings.threads or ALL_THREADS)
+    def _poll(self, points: Points) -> Classified:
+        memory, embedded = self.memory, embed(self.embedding, points)
+        votes = voting.take_votes(memory.graph, embedded, memory.scratch)
+        return embedded, votes, self.opinion.consult(memory, points, votes)
 
     def _judge(
         self, rows: Classified, first_row: int, budget: Budget, judgement: Judgement

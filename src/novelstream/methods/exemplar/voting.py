@@ -1,10 +1,10 @@
 """Step 1: the nearest labelled rows vote on a row's class. Nothing here changes the model."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -23,6 +23,7 @@ from novelstream.methods.exemplar.records import (
 )
 from novelstream.search import cells
 from novelstream.search.compiling import bare_kernel, direct, inlined, step
+from novelstream.tables.points import Points
 
 T = TypeVar("T")
 NOBODY = np.int64(NONE)  # a literal would have each callee compiled once more
@@ -176,12 +177,11 @@ def _workers(count: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, "novelstream")
 
 
-def in_parts(work: Callable[[slice], T], rows: int, threads: int) -> Iterator[T]:
+def in_parts(work: Callable[[Points], T], points: Points, threads: int) -> Iterable[T]:
     """`work` on consecutive parts of a call. Other threads do later parts in the meantime."""
-    if threads == 1 or rows < 2 * _PART:
-        yield work(slice(0, rows))
-        return
-    first, *rest = (slice(*ends) for ends in pairwise([*range(0, rows - _BULK, _PART), rows]))
+    if threads == 1 or (rows := len(points)) < 2 * _PART:
+        return [work(points)]
+    ends = pairwise([*range(0, rows - _BULK, _PART), rows])
+    first, *rest = (points[start:stop] for start, stop in ends)
     later = _workers(threads - 1, os.getpid()).map(work, rest)
-    yield work(first)
-    yield from later
+    return chain([work(first)], later)
