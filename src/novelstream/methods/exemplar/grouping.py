@@ -222,12 +222,9 @@ class GroupKeeper:
         if group["state"] <= ALERT:
             status, number = NOVEL if group["state"] == ALERT else UNKNOWN, int(group["id"])
             slots = slots[self._is_reported(slots)]
-            said = zip(
-                *(memory.rows[field][slots].tolist() for field in ("row", "said")), strict=True
-            )
-            self.judgement.revisions.extend(
-                Revision(self.now, *each, status, number) for each in said
-            )
+            rows, codes = memory.rows["row"][slots].tolist(), memory.rows["said"][slots].tolist()
+            for row, code in zip(rows, codes, strict=True):
+                self.judgement.revisions.append(Revision(self.now, row, code, status, number))
 
     def _pause(self, place: int, field: str) -> None:
         group = self.memory.groups[place]

@@ -242,7 +242,7 @@ class Memory(Stored, tag="exemplar.memory"):
         self.rows = extended(self.rows, size, kept)
         self.points.keep(kept, size)
         if not has_moved:
-            self.embedded = extended(self.embedded, size, kept)
+            self.embedded: Matrix = extended(self.embedded, size, kept)
             return
         self._embed()
         embedded = self.embedded[: len(kept)]

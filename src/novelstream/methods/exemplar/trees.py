@@ -55,7 +55,7 @@ def _make_leaf(node: Record, slots: Places, codes: Places) -> bool:
 
 
 @kernel(_nrt=False)
-def _partition(node: Record, dense: Matrix, slots: Places, codes: Places) -> int:
+def _partition(node: Record, dense: Matrix, slots: Places, codes: Places) -> np.int64:
     """Moves the rows that go left to the front, and says how many they are."""
     middle, column, cut = np.uint64(0), np.uint32(node.column), node.cut
     for place in range(len(slots)):
@@ -99,7 +99,7 @@ def _choose(
             continue
         squares = right_squares = right = 0
         for place in range(len(slots)):
-            side = np.uint8(values[place] > cut)
+            side = int(values[place] > cut)
             gain = 2 * counts[side, codes[place]] + 1
             counts[side, codes[place]] += 1
             squares, right = squares + gain, right + side
@@ -126,7 +126,7 @@ def leaves_of(nodes: Records, length: int, trees: int, dense: Matrix, rows: Inte
     state = np.empty((3, at_once * trees), np.uint64)
     walks, places, starts = state[0], state[1], state[2]
     for first in range(0, len(rows), at_once):
-        count = 0
+        count = np.int64(0)
         for row in rows[first : first + at_once]:
             for tree in range(trees):
                 walks[count], places[count] = first * trees + count, tree * length
