@@ -154,6 +154,21 @@ def search(
             near[place] = cells.members[probed[found // CELL] * CELL + found % CELL]
 
 
+@bare_kernel
+def search_all(
+    cells: Cells,
+    points: Matrix,
+    near: NDArray[np.int32],
+    squared: NDArray[np.float32],
+    probed: NDArray[np.int32],
+) -> None:
+    """A wide search around each point, into its row of `near`."""
+    for row in range(len(points)):
+        search(
+            cells, rank_cells(cells, points, row), np.True_, points, row, near[row], squared, probed
+        )
+
+
 @step
 def insert(cells: Cells, points: Matrix, row: int, cell: int, work: Matrix) -> None:
     """Adds a point to a cell. `work` is from `make_work`."""

@@ -65,6 +65,13 @@ class Index(Stored, tag="search.index"):
         found[self.members[is_used.ravel()]] = np.repeat(np.arange(len(self.sizes)), self.sizes)
         return found
 
+    def search(self, points: Matrix, count: int) -> NDArray[np.int32]:
+        """About the `count` nearest of its rows to each point, nearest first; -1 if too few."""
+        near = np.empty((len(points), count), np.int32)
+        scratch = np.empty(count, np.float32), np.empty(cells.MOST_PROBES, np.int32)
+        cells.search_all(self.cells, points, near, *scratch)
+        return near
+
     def sample(self, count: int) -> Integers:
         """At least about so many of its rows, if it has them: the first few of every cell."""
         places = np.arange(min(count // self.used[0] + 1, CELL))

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from novelstream import Detector
+from novelstream.methods.exemplar.threshold import evidence_needed
 from tests.streams import alerts, blobs, flagged
 
 KNOWN = ("a", "b", "c")
@@ -113,17 +114,51 @@ def test_a_new_class_is_still_noticed_during_drift(detector):
     assert is_new[alert.rows].mean() > 0.9
 
 
-@pytest.mark.parametrize("answer", ["dismiss", "known class"])
-def test_many_unwanted_alerts_do_not_silence_a_glaring_class(answer):
+def jump(detector, column, by=60):
+    """The alerts when the class `a` moves along one column."""
+    table, labels = blobs(1200, seed=column, width=16)
+    is_odd = (labels == "a") & (np.arange(1200) > 200)
+    return alerts(detector.process(moved(table, f"x{column}", by * is_odd)))
+
+
+def test_many_dismissed_alerts_do_not_silence_a_glaring_class():
     detector = Detector().fit(*blobs(900, width=16))
     for column in range(5, 16):
-        table, labels = blobs(1200, seed=column, width=16)
-        is_odd = (labels == "a") & (np.arange(1200) > 200)
-        (alert,) = alerts(detector.process(moved(table, f"x{column}", 60 * is_odd)))
-        if answer == "dismiss":
-            detector.dismiss(alert.group)
-        else:
-            detector.name(alert.group, "a")
+        (alert,) = jump(detector, column)
+        detector.dismiss(alert.group)
+
+
+def test_where_known_classes_keep_jumping_only_a_longer_jump_is_an_alert():
+    detector, paged = Detector().fit(*blobs(900, width=16)), []
+    for column in range(5, 12):
+        paged.append(len(jump(detector, column)))
+        first = detector.questions[0]
+        assert first.size > 200
+        detector.name(first.group, "a")
+    assert paged[:4] == [1] * 4
+    assert paged[-1] == 0
+    assert len(jump(detector, 12, by=1e9)) == 1
+
+
+def test_a_flood_of_many_small_kinds_pages_a_few_times_and_a_large_one_still_does(detector):
+    random = np.random.default_rng(0)
+    kinds = 15 * random.normal(size=(41, 6))
+    flood = kinds[np.repeat(np.arange(41), [15] * 40 + [400])] + random.normal(0, 0.3, (1000, 6))
+    *small, large = alerts(detector.process(flood))
+    assert 1 <= len(small) <= 4
+    assert min(large.rows) >= 600
+    assert any(600 > question.example_rows[0] > 300 for question in detector.questions)
+
+
+def test_each_class_that_proves_new_lowers_the_evidence_needed_for_a_while(detector):
+    method, random = detector._session.method, np.random.default_rng(0)
+    usual = evidence_needed(method.memory.graph, 0)
+    for turn in range(4):
+        table = blobs(300, seed=turn + 1)[0].to_numpy().copy()
+        table[::10] = 20 * random.normal(size=6) + random.normal(size=(30, 6))
+        detector.name(alerts(detector.process(table))[0].group, f"new {turn}")
+    assert evidence_needed(method.memory.graph, 1200) < usual - 2
+    assert evidence_needed(method.memory.graph, 12_000) == usual
 
 
 @pytest.mark.parametrize("seed", range(3))

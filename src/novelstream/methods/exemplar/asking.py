@@ -24,7 +24,8 @@ class Asking(Stored, tag="exemplar.asking"):
     def ask(self, graph: Graph, now: int, budget: Budget) -> None:
         state, (savings, audits) = graph.state[0], graph.tuning[["savings", "audits"]].item()
         # Doubtful rows cannot show how often the others are wrong, as `confidence` must know.
-        if state["doubted"] * audits * budget.rate >= 1 and budget.request(now, now, 0.0):
+        is_due = state["doubted"] * audits * budget.rate >= 1
+        if is_due and graph.rows[state["count"] - 1]["group"] < 0 and budget.request(now, now, 0.0):
             state["doubted"] = 0
         while (available := budget.available(now)) > 0:
             worths = np.zeros(min(state["count"], CONSIDERED))

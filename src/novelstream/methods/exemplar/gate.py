@@ -20,6 +20,7 @@ _MOST_CLUSTERS = 2000
 _JUMPY = 0.25  # the share of rows in known clusters at which an unanswered one counts as known
 _ALIKE = np.e  # a new class speaks for clusters up to this many times as remote
 _GLARING_RATE = 3  # times `false_alarm_rate` of the stream that glaring clusters may flag
+_FORGIVEN = 3  # glaring clusters of known classes that make no pattern yet
 _CALMING = 2000  # rows over which an alert fades
 _LONGEST_WAIT = 300  # rows of a group, so that its first can still be revised in good time
 
@@ -77,10 +78,12 @@ class Gate(Stored, tag="exemplar.gate"):
         when, others, sizes, _ = self.answered.T
         sizes, rows = sizes * (when > now - _HORIZON), min(now - self.first_row, _HORIZON)
         margin, groups = memory.tuning[0]["margin"], memory.groups
-        known = sizes[(sizes > 0) & (others * margin >= remote)].sum()
+        alike = np.sort(sizes[(sizes > 0) & (others * margin >= remote)])
+        is_glaring = remote > memory.tuning[0]["glaring"]
+        known = alike[: -_FORGIVEN if is_glaring else None].sum()
         new = -sizes[(sizes < 0) & (others <= remote * margin) & (others * _ALIKE > remote)].sum()
         is_waiting = (groups["state"] > WEAK) & (groups["state"] <= ALERT)
         waiting = groups["size"][is_waiting & (groups["remoteness"] >= remote)].sum()
         known += waiting * min(sizes[sizes > 0].sum() / rows / _JUMPY, 1)
-        times = _GLARING_RATE if remote > memory.tuning[0]["glaring"] else 1
-        return bool(known <= times * memory.state[0]["false_alarm_rate"] * rows + new)
+        rate = memory.state[0]["false_alarm_rate"] * (_GLARING_RATE if is_glaring else 1)
+        return bool(known <= rate * rows + new)

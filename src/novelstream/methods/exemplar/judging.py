@@ -44,7 +44,7 @@ SCREENING = -1 << 40  # as a first row: judge each row by itself, and change not
 DUE = -1  # as the size of a cluster: the last row's group is due for review
 JITTERED = 4  # coordinates
 _DISPUTED = 0.5  # the share of a class that has won against the vote
-_RUN_GAP, _RUN_MEMORY = 50, 400  # rows: between neighbours in a run, and that `runs` looks back
+_RUN_GAP, _RUN_MEMORY = 50, 200  # rows: between neighbours in a run, and that `runs` looks back
 
 
 @inlined
@@ -181,12 +181,12 @@ def judge(
             continue
 
         row.novelty, row.doubt = novelty, 1 - share
-        state.doubted += 1 - scores[place, 2]
         is_in_run = found > 0 and state.count - scratch.near[0] <= _RUN_GAP
         state.runs += (is_in_run - state.runs) / _RUN_MEMORY
         row.weight = 1 if kind >= HELD else weight_of(graph, row, background)
         if group < 0:
             track_quantiles(graph, novelty)
+            state.doubted += 1 - scores[place, 2]
         for neighbour in scratch.near[: min(found, LINKS)]:
             heed_request(graph, state.count, np.int64(graph.rows[neighbour].request))
         evidence, members = scan(graph, found, row, scratch)

@@ -11,6 +11,7 @@ from novelstream.search.compiling import bare_kernel
 
 _SPENT_OVER = 2000  # rows
 _UNANSWERED, _NEW, _NOT_NEW = 0.5, 1.0, -1.5  # what an alert earns, by its answer
+_RESERVE = 1.5  # never spent: a class or two says little of how often more will come
 
 
 @bare_kernel
@@ -21,5 +22,5 @@ def evidence_needed(graph: Graph, now: int) -> float:
             is_new = group.state == ANSWERED and graph.classes[group.code].since >= group.opened
             earned = _UNANSWERED if group.state == ALERT else _NEW if is_new else _NOT_NEW
             wealth += earned * np.exp((group.opened - now) / _SPENT_OVER)
-    rate = graph.state[0].alert_rate + tuning.earnings * max(wealth, 0) / _SPENT_OVER
+    rate = graph.state[0].alert_rate + tuning.earnings * max(wealth - _RESERVE, 0) / _SPENT_OVER
     return max(tuning.evidence_offset - np.log(rate), tuning.question_evidence)

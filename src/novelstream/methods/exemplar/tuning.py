@@ -27,7 +27,7 @@ class Tuning(Stored, tag="exemplar.tuning"):
     most_surprise: float = 10.0  # that one row can have: minus the log of its p-value
     least_surprise: float = 1.5  # of an alert's rows on average; ordinary ones have 1
     evidence_offset: float = -0.9  # added to the log of `false_alert_interval`, for an alert
-    earnings: float = 1.0  # false alerts that a class pays for by proving new
+    earnings: float = 0.4  # false alerts that a class pays for by proving new
     question_evidence: float = 7.0  # that makes a cluster worth a question
 
     # Groups

@@ -1,7 +1,5 @@
 """Format 1's default method had another design. Today's relearns from its rows and its groups."""
 
-from collections import deque
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -25,7 +23,7 @@ def migrate(model: Saved) -> None:
             method.tag,
             tuning=Saved("exemplar.tuning"),
             asking=Saved("exemplar.asking"),
-            gate=Saved("exemplar.gate", answered=deque(maxlen=2000), first_row=-1000),
+            gate=Saved("exemplar.gate", answered=np.empty((0, 4)), first_row=-1000),
             chosen_opinion=None,
             **fields,
         )
