@@ -5,6 +5,7 @@ decides each stream's order and late classes; detectors keep their defaults.
 """
 
 import argparse
+from collections import Counter
 from functools import cache, partial
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import polars as pl
 
 from benchmarks import streams
 from benchmarks.published import show
-from novelstream import Detector
+from novelstream import Detector, discover
 from novelstream.evaluation import make_player, measure, replay
 from novelstream.evaluation.measures import confidence_reliability
 from novelstream.methods.exemplar import Exemplar, Gate, NoOpinion, Tuning
@@ -147,6 +148,43 @@ def discovery(names, load, arguments):
         )
 
 
+def hindsight(names, load, arguments):
+    """A late class is found if a group of ten rows or more is at least 70% its rows."""
+    heading(
+        *("Stream", "Late classes", "Found, %", "Groups for each", "Their rows grouped, %"),
+        "Groups with no new class",
+    )
+    seeds, totals = (arguments.seed, arguments.seed + 1), np.zeros(6)
+    for name in steady(names):
+        counts = sum(_discovered(load(name, seed)) for seed in seeds)
+        counts[-1] = sum(_discovered(load(name, seed, True))[2] for seed in seeds)
+        totals += counts * (name not in streams.TEXTS)
+        _show_discovered(f"`{name}`", counts)
+    _show_discovered("All but the texts", totals)
+
+
+def _discovered(scenario):
+    table, labels, first = scenario.table, np.asarray(scenario.labels), scenario.warm_up
+    groups, truth = discover(table[first:], table[:first], labels[:first]).groups, labels[first:]
+    sizes = Counter(truth[~np.isin(truth, labels[:first])])
+    late, found, right = {label for label, rows in sizes.items() if rows >= 20}, set(), 0
+    for group in groups:
+        [(label, rows)] = Counter(truth[group.rows]).most_common(1)
+        right += rows * (label in sizes)
+        found |= {label} & late if group.size >= 10 and rows >= 0.7 * group.size else set()
+    return np.array([len(late), len(found), len(groups), right, sizes.total(), 0])
+
+
+def _show_discovered(name, counts):
+    late, found, groups, right, rows, false = counts
+    shares = (
+        f"{100 * found / late:.0f}",
+        f"{groups / max(found, 1):.1f}",
+        f"{100 * right / rows:.0f}",
+    )
+    show(name, f"{late:.0f}", *shares, f"{false:.0f}")
+
+
 def false_alerts(names, load, arguments):
     scenarios = [load(name, arguments.seed + n, True) for name in steady(names) for n in range(4)]
     heading("`false_alert_interval`", "Alerts", "Rows", "Rows for each")
@@ -189,7 +227,7 @@ def wrong_labels(names, load, arguments):
 
 
 def main():
-    parts = [classification, discovery, false_alerts, ablation, wrong_labels]
+    parts = [classification, discovery, hindsight, false_alerts, ablation, wrong_labels]
     parts = {part.__name__.replace("_", "-"): part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)

@@ -24,6 +24,7 @@ REAL = (
     "pendigits",
     "satellite",
 )
+TEXTS = {"authors", "banking", "clinc"}
 SYNTHETIC = {"syn1": 0.002, "syn2": 0.003}  # the speed of drift
 NAMES = (*REAL, *SYNTHETIC)
 # The default method was designed on the first, and nothing in it was chosen on the second.

@@ -8,12 +8,14 @@ from novelstream.errors import InputError, ModelFileError, NotFittedError, Novel
 if TYPE_CHECKING:
     from novelstream.change import ChangeDetector
     from novelstream.detector import Detector
+    from novelstream.discovery import discover
     from novelstream.verdicts import Verdict, Verdicts
 
 # Imported on first use, so that `novelstream --help` does not wait for NumPy and Numba.
 _HOMES = {
     "ChangeDetector": "change",
     "Detector": "detector",
+    "discover": "discovery",
     "Verdict": "verdicts",
     "Verdicts": "verdicts",
 }
@@ -27,6 +29,7 @@ __all__ = [
     "NovelstreamError",
     "Verdict",
     "Verdicts",
+    "discover",
 ]
 
 

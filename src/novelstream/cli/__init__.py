@@ -15,6 +15,7 @@ from novelstream.errors import NovelstreamError
 
 COMMANDS = {
     "demo": "See the whole loop on handwritten digits, in seconds.",
+    "discover": "Find what is new in a finished file.",
     "fit": "Make a model from a labelled sample.",
     "run": "Judge a stream and announce new classes.",
     "teach": "Give true labels for earlier rows.",

@@ -44,32 +44,32 @@ def serve(
     MODEL is only read. Start again with the same --state to go on from where the stream stopped.
     Clients send the token in NOVELSTREAM_TOKEN; without it, one is made and shown.
     """
-    _require_the_extra()
+    require_the_extra()
     from novelstream.runtime.receivers import Receiver
     from novelstream.service.feed import notify_task, webhook_task
 
     tasks = [notify_task(Receiver(url, str(model))) for url in notify or ()]
-    _serve(model, state, host, port, *tasks, *([webhook_task(webhook)] if webhook else []))
+    serve_model(model, state, host, port, *tasks, *([webhook_task(webhook)] if webhook else []))
 
 
 def serve_demo(port: int) -> None:
     """Serve scikit-learn's digits as a stream in motion, keeping nothing afterwards."""
-    _require_the_extra()
+    require_the_extra()
     from novelstream.service.demo import play, scenario
 
     say("Learning the handwritten digits 0 to 6. The digits 7, 8 and 9 will turn up unannounced.")
     detector, rows = scenario()
     with TemporaryDirectory(prefix="novelstream-") as folder:
         detector.save(model := Path(folder, "digits.model"))
-        _serve(model, Path(folder, "state"), LOOPBACK, port, partial(play, rows=rows))
+        serve_model(model, Path(folder, "state"), LOOPBACK, port, partial(play, rows=rows))
 
 
-def _require_the_extra() -> None:
+def require_the_extra() -> None:
     for module in ("fastapi", "httpx", "prometheus_client", "uvicorn"):
         require(module, "service")
 
 
-def _serve(model: Path, state: Path, host: str, port: int, *tasks: Any) -> None:
+def serve_model(model: Path, state: Path, host: str, port: int, *tasks: Any) -> None:
     from novelstream.service.mail import advertised
     from novelstream.service.server import build_server, listen
     from novelstream.service.store import Store

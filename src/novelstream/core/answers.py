@@ -193,7 +193,7 @@ def split(session: "Session", group: Tracked) -> list[int]:
             part = Tracked(number, group.why, group.nearest_code)
             part.add(rows)
             part.first_row, part.sample = int(seen[0]), drawn(seen, SAMPLE)
-            session.groups.adopt(part, now)
+            session.groups.adopt(part, now, rows)
             _find_nearest(session, part)
             _revise(session, part, seen)
         answer.opened = list(parts)
@@ -299,7 +299,7 @@ def _retract(session: "Session", answer: Answer) -> None:
         rows = rows[session.is_remembered(rows)]
         if len(later := rows[rows > whole.last_row]):
             whole.add(later)
-        groups.adopt(whole, session.history.count - 1)
+        groups.adopt(whole, session.history.count - 1, rows)
         _revise(session, whole, rows)
     for row, worth in answer.requests.items():
         if session.is_remembered(np.array([row]))[0]:

@@ -153,10 +153,10 @@ class Groups(Stored, tag="core.groups"):
         self._move(np.unique(rows), group, oldest)
         return group
 
-    def adopt(self, group: Tracked, now: int) -> None:
-        """Opens a group that was made of another's rows."""
+    def adopt(self, group: Tracked, now: int, rows: Integers) -> None:
+        """Opens a group that was made of rows already processed."""
         self.open[group.id] = group
-        self.owners[group.members[group.members > now - _RING] % _RING] = group.id
+        self.owners[rows[rows > now - _RING] % _RING] = group.id
 
     def close(self, number: int, state: State) -> None:
         group = self.closed[number] = (self.open if number in self.open else self.closed).pop(

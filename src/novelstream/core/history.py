@@ -82,6 +82,11 @@ class History(Stored, tag="core.history"):
             del self.starts[:stale], self.blocks[:stale]
             self.joined -= stale
 
+    def keep(self, rows: Integers, block: Block) -> None:
+        """In place of the older rows that it has kept, takes those among these sorted ones."""
+        older = np.flatnonzero(rows < (self.starts[0] if self.starts else 0))
+        self.kept, self.kept_rows = block[older] if len(older) else None, rows[older]
+
     def span(self, start: int, stop: int) -> Block:
         """Consecutive rows, of which there is at least one, within the window."""
         first, last = (bisect_right(self.starts, row) - 1 for row in (start, stop - 1))

@@ -65,6 +65,7 @@ class Session(Stored, tag="core.session"):
     echoed: list[str | None]
     presence: Presence
     ids: RowIds = fresh(RowIds)
+    adopted: set[int] = fresh(set)  # groups found with hindsight, which the method does not hold
     logs: Logs | None = None
     flows: Flows | None = None
     transient = ("typical",)
@@ -239,7 +240,7 @@ class Session(Stored, tag="core.session"):
 
     def abandoned_groups(self) -> list[int]:
         """Those that the registry has as open, and their source no longer does."""
-        others = self.groups.open.keys() - self.method.open_groups()
+        others = self.groups.open.keys() - self.method.open_groups() - self.adopted
         others -= set(self.flows.groups if self.flows else ())
         return sorted(others.difference(self.logs.open_groups(self.groups) if self.logs else ()))
 
@@ -248,8 +249,9 @@ class Session(Stored, tag="core.session"):
         return self.logs if self.logs and group in self.logs.bursts else None
 
     def is_of_method(self, group: int) -> bool:
-        """Whether the method found a group, and not the log templates or the flows' contacts."""
-        return not (self.templates_of(group) or (self.flows and group in self.flows.groups))
+        """Whether the method holds a group, and not the log templates or the flows' contacts."""
+        is_of_flows = self.flows and group in self.flows.groups
+        return not (self.templates_of(group) or is_of_flows or group in self.adopted)
 
     def close_idle_groups(self) -> None:
         for group in self.abandoned_groups():

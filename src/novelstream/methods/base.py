@@ -223,6 +223,10 @@ class Method(Stored, ABC, tag="methods.method"):
         """
         return None
 
+    def regroup(self, groups: dict[int, Integers]) -> Collection[int]:
+        """Drop all groups, and open these, given by their rows. Returns the ids that it holds."""
+        raise InputError(f"{type(self).__name__} cannot be given groups; the default method can")
+
     def nearest(self, row: int, point: Points) -> list[tuple[int, int, float]]:
         """The labelled rows nearest to a row: their numbers (or -1), classes and distances."""
         return []

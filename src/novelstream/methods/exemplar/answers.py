@@ -5,9 +5,10 @@ import numpy as np
 from novelstream.arrays import Integers, Mask, Matrix
 from novelstream.methods.exemplar import spreading
 from novelstream.methods.exemplar.gate import Gate
-from novelstream.methods.exemplar.grouping import release, vacancy
+from novelstream.methods.exemplar.grouping import MOST_ALERTS, begin, release, vacancy
 from novelstream.methods.exemplar.memory import Memory
 from novelstream.methods.exemplar.records import ALERT, ANSWERED, DRIFT, FREE, NONE, WEAK
+from novelstream.methods.exemplar.scanning import FEWEST
 from novelstream.methods.exemplar.splitting import halves
 from novelstream.neighbours import squared_distances
 
@@ -82,6 +83,20 @@ def split(
         memory.move(slots, home)
         found[number] = np.union1d(memory.rows["row"][slots], numbers[part])
     return found
+
+
+def regroup(memory: Memory, groups: dict[int, Integers]) -> list[int]:
+    """Replaces all groups by alerts on these rows. Returns those of which enough is remembered."""
+    for place in range(len(memory.groups)):
+        release(memory, place)
+    held, rows = list[int](), memory.used
+    for number, members in list(groups.items())[:MOST_ALERTS]:
+        if len(slots := np.flatnonzero(np.isin(rows["row"], members))) >= FEWEST:
+            begin(memory, len(held), slots, ALERT, int(rows["row"][slots[0]]))
+            memory.move(slots, len(held))
+            memory.groups[["id", "size", "last_row"]][len(held)] = number, len(slots), members[-1]
+            held.append(number)
+    return held
 
 
 def reopen(memory: Memory, gate: Gate, place: int) -> Mask:

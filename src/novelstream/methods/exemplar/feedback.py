@@ -139,6 +139,9 @@ class Teachable(Method, ABC, tag="exemplar.teachable"):
             memory, memory.place_of(group), sample, embedded, parts_by_id, self.answer
         )
 
+    def regroup(self, groups: dict[int, Integers]) -> Collection[int]:
+        return answers.regroup(self.memory, groups)
+
     def merge(self, old: int, new: int) -> None:
         rows = self.memory.used
         merged = rows[rows["label"] == old]

@@ -191,11 +191,8 @@ class GroupKeeper:
             memory.groups[place]["id"], memory.groups[place]["onset"] = self.new_id(), cluster.min()
         group = memory.groups[place]
         release(memory, place)
-        group["state"], group["opened"], group["onset"] = state, self.now, cluster.min()
-        group["size"] = group["known_labels"] = group["next_scan"] = 0
-        group["answer"] = group["made_by"] = NONE
-        group["remoteness"] = remoteness(memory, rows["remoteness"][cluster])
-        group["code"] = code if code >= 0 else np.bincount(rows["guess"][cluster]).argmax()
+        begin(memory, place, cluster, state, self.now)
+        group["code"] = code if code >= 0 else group["code"]
         members = cluster if state == WEAK else self._grown(cluster, place)
         self._enrol(members, place)
         self._pause(place, "next_review")
@@ -232,6 +229,16 @@ class GroupKeeper:
 
     def _is_reported(self, slots: Integers) -> Mask:
         return self.memory.rows["row"][slots] > max(self.now - REACH, NONE)
+
+
+def begin(memory: Memory, place: int, cluster: Integers, state: int, now: int) -> None:
+    """Sets up a free place for a group that begins with these slots. It has no members yet."""
+    group, rows = memory.groups[place], memory.rows
+    group["state"], group["opened"], group["onset"] = state, now, cluster.min()
+    group["size"] = group["known_labels"] = group["next_scan"] = group["next_review"] = 0
+    group["answer"] = group["made_by"] = NONE
+    group["remoteness"] = remoteness(memory, rows["remoteness"][cluster])
+    group["code"] = np.bincount(rows["guess"][cluster]).argmax()
 
 
 def leavers(memory: Memory, members: Integers, sample: Integers, side: Mask) -> Integers:

@@ -1,0 +1,6 @@
+"""What is new in a finished table."""
+
+from novelstream.discovery.finding import discover
+from novelstream.discovery.result import Discovery
+
+__all__ = ["Discovery", "discover"]
