@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import xlogy
 
-from novelstream.arrays import Floats, Integers, Mask
+from novelstream.arrays import Floats, Integers
+from novelstream.methods.exemplar import Tuning
 
 PERIODS = 32  # of the table, between which an onset is tried
 FEWEST = 8  # rows in a community that is tested
@@ -17,6 +18,7 @@ _MOST_EARLY = 0.1  # of the rows that its classes lead one to expect before its 
 _NECK = 0.02  # a share of their links; two late communities joined by less stay apart
 _PRIOR_ROWS = 2  # by which a class's arrivals are drawn towards the whole table's
 _MOST_ROUNDS = 200
+_SLIGHT = 0.01  # of its evidence squared, the worth of a community that needed its strangeness
 
 
 def expected_periods(periods: Integers, classes: Integers, weights: Floats) -> Floats:
@@ -28,7 +30,7 @@ def expected_periods(periods: Integers, classes: Integers, weights: Floats) -> F
 
 
 def late_communities(
-    links: csr_array, periods: Integers, expected: Floats, penalty: float
+    links: csr_array, periods: Integers, expected: Floats, surprises: Floats, penalty: float
 ) -> list[Integers]:
     """The disjoint communities with the most evidence, less `penalty` for each; strongest first."""
     graph = (links + links.T).tocsr()
@@ -51,7 +53,15 @@ def late_communities(
         merge = csr_array((np.ones(len(own), np.float32), (places, own)))
         graph, volumes, gains = (merge @ graph @ merge.T).tocsr(), merge @ volumes, merge @ gains
         arrivals = (merge @ arrivals.reshape(len(own), -1)).reshape(len(firsts), 2, -1)
-        homes, gain = places[homes], _evidence(arrivals, is_tested[firsts]) - penalty
+        homes, surprises, sizes = places[homes], merge @ surprises, arrivals[:, 0].sum(axis=1)
+        is_tested, gain = is_tested[firsts] & (sizes >= FEWEST), np.zeros(len(firsts))
+        # As in the scan, a strange community is the likelier to be a new class.
+        tilts = Tuning.tilt * (surprises[is_tested] / sizes[is_tested] - 1)
+        evidence = _evidence(arrivals[is_tested])
+        # It counts only for getting in, or many small ones would outweigh the whole that they make.
+        gain[is_tested] = (evidence + tilts > penalty) * np.maximum(
+            evidence - penalty, _SLIGHT * evidence**2
+        )
         is_better = gain > gains
         numbers = np.where(is_better, len(strengths) + is_better.cumsum() - 1, -1)
         strengths += gain[is_better].tolist()
@@ -73,16 +83,13 @@ def _favourites(graph: csr_array, volumes: Floats) -> tuple[Integers, Floats]:
     return partners, shared
 
 
-def _evidence(arrivals: NDArray[np.float32], is_tested: Mask) -> Floats:
+def _evidence(arrivals: NDArray[np.float32]) -> Floats:
     """The binomial log-likelihood ratio of too few rows before the best onset."""
-    sizes, evidence = arrivals[:, 0].sum(axis=1), np.zeros(len(arrivals))
-    is_tested = is_tested & (sizes >= FEWEST)
-    early = arrivals[is_tested].cumsum(axis=2, dtype=float)[:, :, :-1]
-    rows, seen = sizes[is_tested, None], early[:, 0]
+    early = arrivals.cumsum(axis=2, dtype=float)
+    rows, seen, early = early[:, 0, -1:], early[:, 0, :-1], early[:, :, :-1]
     expected = early[:, 1].clip(1e-9, rows * (1 - 1e-6))
     fitted = np.minimum(seen, _MOST_EARLY * expected)
     ratios = xlogy(seen, fitted / expected) + xlogy(
         rows - seen, (rows - fitted) / (rows - expected)
     )
-    evidence[is_tested] = ratios.max(axis=1)
-    return evidence
+    return ratios.max(axis=1)

@@ -20,7 +20,7 @@ from novelstream.verdicts import NO_GROUP
 
 MOST_GROUPS = 100
 _NEIGHBOURS = 10
-_MARGIN = 3.0  # of evidence, beyond what one community in the table would reach by chance
+_MARGIN = 4.5  # of evidence, beyond what one community in the table would reach by chance
 _LEAST_SURPRISE = 1.0  # of a group's rows on average, as that of ordinary rows
 _FITTED = 1000  # rows of the sample, and as many of groups, that the embedding is refitted on
 _JITTER = 1e-4  # of the typical coordinate, so that copies are not linked in order of age
@@ -66,13 +66,14 @@ class Hindsight:
         usual = 1 / (1 + Tuning.typicality) + LEAST_WEIGHT  # the mean, for uniform p-values
         weights = np.append(np.full(known, usual), weights)
         expected = communities.expected_periods(periods, self.classes, weights)
+        surprises = np.append(np.ones(known), self.surprises)
         penalty = max(np.log(count / FEWEST), 1) + margin
-        found = communities.late_communities(self._links, periods, expected, penalty)
+        found = communities.late_communities(self._links, periods, expected, surprises, penalty)
         sides = [onsets.date(rows, known, count) for rows in found[: 2 * MOST_GROUPS]]
         return [
             side
             for side in sides
-            if len(side.rows) and self.surprises[side.rows - known].mean() > _LEAST_SURPRISE
+            if len(side.rows) and surprises[side.rows].mean() > _LEAST_SURPRISE
         ]
 
     def _link(self) -> None:

@@ -14,8 +14,10 @@ _STRAY_RATES = np.array([0.003, 0.02, 0.08, 0.25])[:, None]  # before its onset,
 _EARLIEST = 0.1  # the quantile of its onset before which its rows are strays
 
 # The log odds that two are one class, from their onsets, their shared neighbours and distance.
-_ODDS, _MOST_FROM_ONSETS = -3.0, 4.0
-_OVERLAP_WEIGHT, _LEAST_OVERLAP = 1.5, 0.003
+_ODDS, _MOST_FROM_ONSETS = -1.0, 6.0
+_OVERLAP_WEIGHT, _LEAST_OVERLAP = 0.5, 0.003
+_DISTANCE_WEIGHT = 2.0  # of the squared distance between centres, over that between any two rows
+_RISK = 3.0  # against joining two of one size, since a mistake would then spoil both
 
 _ROUNDS = 4  # of expectation and maximisation
 _SURE = 0.7  # the chance of belonging that a member has
@@ -49,10 +51,12 @@ def join_sides(sides: list[Dated], links: csr_array, points: Matrix) -> list[Int
     overlaps, spread = (reach @ reach.T).toarray(), 2 * points.var(axis=0, dtype=float).sum()
     while len(groups) > 1:
         lengths, centres = np.sqrt(overlaps.diagonal()), sums / sizes[:, None]
-        odds = _ODDS + np.log(onsets / _PRIOR @ onsets.T + 1e-30).clip(max=_MOST_FROM_ONSETS)
-        odds += _OVERLAP_WEIGHT * np.log1p(overlaps / np.outer(lengths, lengths) / _LEAST_OVERLAP)
+        together, shared = onsets / _PRIOR @ onsets.T, overlaps / np.outer(lengths, lengths)
+        odds = _ODDS + np.log(together + 1e-30).clip(max=_MOST_FROM_ONSETS)
+        odds += _OVERLAP_WEIGHT * np.log1p(shared / _LEAST_OVERLAP)
+        odds -= _RISK * np.minimum.outer(sizes, sizes) / np.maximum.outer(sizes, sizes)
         squares = np.square(centres).sum(axis=1)
-        odds -= (squares + squares[:, None] - 2 * centres @ centres.T) / spread
+        odds -= _DISTANCE_WEIGHT * (squares + squares[:, None] - 2 * centres @ centres.T) / spread
         odds[np.tril_indices(len(groups))] = -np.inf
         one, other = np.unravel_index(odds.argmax(), odds.shape)
         if odds[one, other] < 0:
