@@ -175,3 +175,17 @@ def test_a_category_neither_hides_nor_divides_a_new_class(gives_the_label_away, 
     verdicts = detector.process(table)
     assert len(alerts(verdicts)) == 1
     assert (verdicts.status == "novel")[labels == "new"].mean() > 0.85
+
+
+def test_small_sizes_are_told_apart_in_a_column_that_also_has_huge_ones():
+    random = np.random.default_rng(0)
+
+    def transfers(count, usual):
+        sizes = random.choice(usual, count)
+        sent = sizes * random.lognormal(0, 0.15, count)
+        return pl.DataFrame({"sent": sent, "noise": random.normal(size=count)}), sizes
+
+    detector = Detector().fit(transfers(2000, [40, 2e4, 3e4, 4e7])[0])
+    table, sizes = transfers(600, [40, 2e4, 3e4, 4e7] * 5 + [230])
+    (alert,) = alerts(detector.process(table))
+    assert set(sizes[alert.rows]) == {230}

@@ -36,7 +36,7 @@ def test_a_flood_of_near_copies_cannot_use_up_the_budget(detector, jitter, answe
 
 @pytest.mark.parametrize("jitter", [0, 0.02, 0.3])
 def test_a_labelled_flood_cannot_evict_other_classes(jitter):
-    detector = Detector(memory=400).fit(*blobs(900))
+    detector = Detector(memory=400, false_alert_interval=1e7).fit(*blobs(900))
     table, is_flood = flooded(blobs(6000, seed=1)[0], jitter)
     verdicts = detector.process(table.filter(is_flood))
     detector.teach(verdicts.row, ["flood"] * len(verdicts))
