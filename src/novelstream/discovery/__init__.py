@@ -1,6 +1,6 @@
 """What is new in a finished table."""
 
 from novelstream.discovery.finding import discover
-from novelstream.discovery.result import Discovery
+from novelstream.discovery.result import Findings
 
-__all__ = ["Discovery", "discover"]
+__all__ = ["Findings", "discover"]
