@@ -14,7 +14,7 @@ from novelstream.errors import InputError, require
 from novelstream.io.names import folded
 
 if TYPE_CHECKING:
-    from novelstream.discovery import Findings
+    from novelstream.discovery import Discovered
 
 app = typer.Typer()
 
@@ -114,7 +114,7 @@ def _unused(path: Path) -> Path:
     return next(each for each in chain([path], numbered) if not each.exists())
 
 
-def _show(found: "Findings", model: Path | None, report: Path | None) -> None:
+def _show(found: "Discovered", model: Path | None, report: Path | None) -> None:
     from novelstream.cli.alerts import show_group
 
     for line in found.detector.summary().splitlines():

@@ -1,6 +1,6 @@
 """What is new in a finished table."""
 
 from novelstream.discovery.finding import discover
-from novelstream.discovery.result import Findings
+from novelstream.discovery.result import Discovered
 
-__all__ = ["Findings", "discover"]
+__all__ = ["Discovered", "discover"]

@@ -13,7 +13,7 @@ from novelstream.core.session import Session
 from novelstream.detector import Detector
 from novelstream.discovery.communities import FEWEST
 from novelstream.discovery.hindsight import Hindsight
-from novelstream.discovery.result import Findings
+from novelstream.discovery.result import Discovered
 from novelstream.errors import InputError
 from novelstream.methods.exemplar import Exemplar
 from novelstream.tables.points import Points
@@ -34,7 +34,7 @@ def discover(
     known: Table = None,
     labels: Any = None,
     **settings: Any,
-) -> Findings:
+) -> Discovered:
     """Find the kinds of rows in a finished `table` that the sample `known` lacks.
 
     Args:
@@ -69,7 +69,7 @@ def discover(
             found = _look_back(session, session.schema.read(known), rows, free, verdicts)
         for number, members in adopt_groups(session, rows, verdicts, found).items():
             group[members] = number
-    return Findings(group, _described(detector, group, verdicts), verdicts, detector, index)
+    return Discovered(group, _described(detector, group, verdicts), verdicts, detector, index)
 
 
 def _first_tenth(table: Table, labels: Any) -> tuple[int, Any]:

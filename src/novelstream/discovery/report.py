@@ -5,7 +5,7 @@ from os import PathLike
 
 import numpy as np
 
-from novelstream.discovery.result import Findings
+from novelstream.discovery.result import Discovered
 from novelstream.plotting.figures import ALERT
 from novelstream.plotting.report import Link, Report
 from novelstream.verdicts import Group
@@ -17,7 +17,9 @@ _COLUMNS = 8  # of an example
 _LONGEST = 400  # characters of a cell
 
 
-def write_report(found: Findings, path: str | PathLike[str], name: str, model: str | None) -> None:
+def write_report(
+    found: Discovered, path: str | PathLike[str], name: str, model: str | None
+) -> None:
     page = Report(
         f"What is new in {name or 'the table'}", "Kinds of rows that the known sample lacks"
     )
@@ -65,7 +67,7 @@ def _onset(group: Group) -> str:
     return f"row {group.first_row:,}" + ("" if group.since is None else f" ({group.since})")
 
 
-def _show_examples(page: Report, found: Findings, group: Group) -> None:
+def _show_examples(page: Report, found: Discovered, group: Group) -> None:
     """The columns that say who, when and what come first, and then the telling ones."""
     plain = ("id", "time", "address", "context", "text", "log", "sequence")
     first = [column.name for column in found.detector.columns if column.kind in plain]
@@ -83,7 +85,7 @@ def _cut(cell: object) -> object:
     return f"{cell[:_LONGEST]}…" if isinstance(cell, str) and len(cell) > _LONGEST else cell
 
 
-def _draw_course(page: Report, found: Findings, group: Group) -> None:
+def _draw_course(page: Report, found: Discovered, group: Group) -> None:
     edges = np.unique(np.linspace(0, len(found), _STRETCHES + 1).round())
     shares = np.histogram(group.rows, edges)[0] / np.diff(edges)
     with page.figure("Its share of the rows, over the table.", height=1.4) as (axis,):

@@ -15,7 +15,7 @@ from novelstream.wording import counted
 
 
 @dataclass(frozen=True, repr=False)
-class Findings(Tabular):
+class Discovered(Tabular):
     """The new kinds of rows in a table."""
 
     _group: Integers
@@ -50,7 +50,7 @@ class Findings(Tabular):
     def __repr__(self) -> str:
         grouped = np.count_nonzero(self._group >= 0)
         found = counted(len(self.groups), "group")
-        return f"<Findings: {found}, holding {grouped:,} of {counted(len(self), 'row')}>"
+        return f"<Discovered: {found}, holding {grouped:,} of {counted(len(self), 'row')}>"
 
     def _repr_html_(self) -> str:
         lines = (
