@@ -59,8 +59,8 @@ def _arrow_stream(first, second):
     return start[:-8] + end[8 + int.from_bytes(end[4:8], "little") :]
 
 
-def _workbook(file):
-    """A bare .xlsx, with a title above the table."""
+def workbook(file, edit=str):
+    """A bare .xlsx, with a title above the table. `edit` changes the text of its sheet."""
 
     def cell(value):
         if isinstance(value, str):
@@ -76,7 +76,7 @@ def _workbook(file):
         "_rels/.rels": link(f"{kind}/officeDocument", "xl/workbook.xml"),
         "xl/workbook.xml": f'<workbook xmlns:r="{kind}">{sheets}</workbook>',
         "xl/_rels/workbook.xml.rels": link(f"{kind}/worksheet", "worksheets/s.xml"),
-        "xl/worksheets/s.xml": f"<worksheet><sheetData>{cells}</sheetData></worksheet>",
+        "xl/worksheets/s.xml": edit(f"<worksheet><sheetData>{cells}</sheetData></worksheet>"),
     }
     with zipfile.ZipFile(file, "w") as archive:
         for name, text in parts.items():
@@ -84,7 +84,7 @@ def _workbook(file):
 
 
 FILES = {
-    "xlsx": _written(_workbook),
+    "xlsx": _written(workbook),
     "json": TABLE.write_json().encode(),
     "wrapped json": json.dumps({"total": 4, "hits": {"rows": TABLE.to_dicts()}}).encode(),
     "indented json": "\n".join(json.dumps(row, indent=2) for row in TABLE.to_dicts()).encode(),

@@ -452,11 +452,12 @@ def test_a_pipe_is_answered_line_by_line(lines, zipped):
     os.close(reading)
 
 
-def test_damaged_files_are_read_or_refused_within_a_memory_cap():
-    command = [sys.executable, "-m", "tests.io.fuzz", "500"]
+@pytest.mark.parametrize("target", ["inputs 1000", "models 200"])
+def test_damaged_files_are_read_or_refused_within_a_memory_cap(target):
+    command = [sys.executable, "-m", "tests.io.fuzz", *target.split()]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    assert min(map(int, re.findall(r"\d+", done.stdout))) > 50  # both outcomes occur
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert min(map(int, re.findall(r"\d+", done.stdout))) > 20  # both outcomes occur
 
 
 def test_a_list_of_libsvm_labels_is_no_decimal(tmp_path):

@@ -30,6 +30,7 @@ COMMANDS = {
     "traffic": "Work on network captures.",
     "syscalls": "Work on system-call logs.",
     "actors": "Find new political actors in news.",
+    "compile": "Compile the kernels ahead of time, for a container image.",
 }
 
 

@@ -123,7 +123,9 @@ class Reader:
             yield
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            if getattr(error, "errno", None):  # the system's own; those of Polars have no number
+                raise
             cause = str(error).partition("\n")[0]
             raise InputError(f"{self.name}: is damaged or cut short ({cause})") from None
 
