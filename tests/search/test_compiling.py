@@ -37,11 +37,11 @@ def run(tmp_path):
     inherited = {name: value for name, value in os.environ.items() if "CACHE" not in name}
     places = {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path / "temporary")}
 
-    def run():
+    def run(call=CALL, **settings):
         done = subprocess.run(
-            [sys.executable, "-B", "-c", CALL],
+            [sys.executable, "-B", "-c", call],
             cwd=tmp_path,
-            env=inherited | places,
+            env=inherited | places | settings,
             capture_output=True,
             text=True,
         )
@@ -62,6 +62,13 @@ def test_a_kernel_is_compiled_again_only_when_something_that_it_uses_changes(run
     assert run() == "121 compiled"
     edit("sizes", "SIZE = 1", "SIZE = 2")
     assert run() == "122 compiled"
+
+
+def test_a_filled_cache_is_used_where_nothing_can_be_written(run, tmp_path):
+    # Numba tries a folder by making a temporary file in it, which no permission denies to root.
+    read_only = "import tempfile; tempfile.TemporaryFile = lambda dir: open(dir, 'w'); "
+    folder = {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    assert (run(**folder), run(read_only + CALL, **folder)) == ("111 compiled", "111 cached")
 
 
 def test_a_read_only_install_uses_a_temporary_folder_unless_others_can_write_it(run, tmp_path):

@@ -23,7 +23,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.extending import is_jitted
 
 _CONFIG: Any = numba.config
@@ -72,8 +72,25 @@ def direct(function: Any) -> Callable[..., Any]:
     return call
 
 
+_PLACES: Any = CompileResultCacheImpl._locator_classes
+
+
+class _Prepared(_PLACES[0]):
+    """NUMBA_CACHE_DIR, even if it can only be read: an image brings it filled."""
+
+    def ensure_cache_path(self) -> None:
+        if not Path(self.get_cache_path()).is_dir():
+            super().ensure_cache_path()
+
+
+class _Places(CompileResultCacheImpl):
+    _locator_classes = (_Prepared, *_PLACES[1:])  # type: ignore[assignment]
+
+
 class _Cache(FunctionCache):
     """Numba's cache watches only a function's own file. This one also watches what it uses."""
+
+    _impl_class = _Places
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         shared = [_digest(__file__), _digest(str(Path(__file__).with_name("lanes.py")))]
