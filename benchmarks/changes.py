@@ -1,4 +1,4 @@
-"""How soon, how precisely and how falsely `ChangeDetector` rings: the tables of docs/changes.md.
+"""How soon, precisely and falsely `ChangeDetector` rings, for docs/results/applications.md.
 
 Run as `python -m benchmarks.changes DATA [delay] [false] [real] [series] [published]`; all by
 default.

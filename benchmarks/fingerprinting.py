@@ -1,4 +1,4 @@
-"""The tables of docs/fingerprinting.md: `python -m benchmarks.fingerprinting DATA [PART...]`."""
+"""For docs/results/applications.md: `python -m benchmarks.fingerprinting DATA [PART...]`."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The tables of docs/zero-day.md: `python -m benchmarks.zero_day DATA [PART...]`."""
+"""For docs/results/applications.md: `python -m benchmarks.zero_day DATA [PART...]`."""
 
 import sys
 from collections import Counter
