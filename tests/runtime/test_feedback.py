@@ -124,19 +124,21 @@ from novelstream.runtime.feedback import Feedback, Outcome, from_message, verb
 class Note(Feedback):
     """Keep a note."""
     text: str
+    times: int | None = None
+    in_capitals: bool = False
 
     def apply(self, stream):
-        stream.model.notes["note"] = self.text
+        stream.model.notes["note"] = self.times * self.text.upper() if self.in_capitals else ""
         return Outcome("Noted.", {})
 
 from novelstream.cli import main
 from novelstream.service.api import router
 assert "/v1/note" in [route.path for route in router.routes]
 assert from_message({"verb": "note", "text": "x"}) == Note(text="x")
-main(["note", "m", "hello"])
+main(["note", "m", "ha", "2", "--in-capitals"])
 '''
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "Noted.\n"
-    assert Detector.load("m").notes == {"note": "hello"}
+    assert Detector.load("m").notes == {"note": "HAHA"}
 
 
 def test_a_bulk_dismissal_is_all_or_nothing(command, script):

@@ -1,4 +1,7 @@
-"""The `novelstream` command. Each subcommand is a module, imported only when it is asked for."""
+"""The `novelstream` command. Each subcommand is a module, imported only when it is asked for.
+
+The module has a function of its own name, or else an `app` of further subcommands.
+"""
 
 import logging
 import os
@@ -52,14 +55,18 @@ class _Commands(TyperGroup):
         return list(dict.fromkeys([*first, *VERBS, *COMMANDS]))
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        commands = None
-        if args[0] in COMMANDS:
-            commands = import_module(f"{__name__}.{args[0]}").app
-        elif args[0] in self.list_commands(ctx):
-            commands = import_module(f"{__name__}.feedback").command_for(args[0])
-        if commands:
+        name, commands = args[0], typer.Typer()
+        if name in COMMANDS:
+            module = import_module(f"{__name__}.{name}")
+            if hasattr(module, "app"):
+                commands = module.app
+            else:
+                commands.command()(getattr(module, name))
+        elif name in self.list_commands(ctx):
+            import_module(f"{__name__}.feedback").add_verb(commands, name)
+        if commands.registered_commands:
             commands._add_completion, commands.rich_markup_mode = False, None
-            self.commands[args[0]] = typer.main.get_command(commands)
+            self.commands[name] = typer.main.get_command(commands)
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:

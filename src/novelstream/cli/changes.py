@@ -9,10 +9,7 @@ from novelstream.cli import common
 from novelstream.cli.terminal import counted, say
 from novelstream.errors import InputError, require
 
-app = typer.Typer()
 
-
-@app.command()
 def changes(
     context: typer.Context,
     sources: common.Sources,

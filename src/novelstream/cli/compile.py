@@ -8,11 +8,8 @@ import typer
 from novelstream.cli.terminal import say
 from novelstream.errors import check_choice
 
-app = typer.Typer()
 
-
-@app.command("compile")
-def compile_kernels(
+def compile(
     uses: Annotated[
         list[str] | None,
         typer.Argument(

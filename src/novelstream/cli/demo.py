@@ -8,15 +8,12 @@ import typer
 from novelstream.cli.alerts import show_event
 from novelstream.cli.terminal import results, show
 
-app = typer.Typer()
-
 HELD_BACK = "four"
 NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 WARM_UP_ROWS = 700
 SHADES = " .:+#"
 
 
-@app.command()
 def demo(
     serve: Annotated[
         bool, typer.Option("--serve", help="Show the loop on the review page instead.")

@@ -5,7 +5,6 @@ from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Option
 
 from novelstream.cli import common
@@ -16,12 +15,10 @@ from novelstream.io.names import folded
 if TYPE_CHECKING:
     from novelstream.discovery import Discovered
 
-app = typer.Typer()
 
 SHOWN = 5  # groups, on the terminal
 
 
-@app.command()
 def discover(
     source: common.Input,
     known: Annotated[

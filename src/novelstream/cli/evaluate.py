@@ -3,13 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
 from novelstream.cli import common
 from novelstream.cli.terminal import console, progress, results, say, show_table
-
-app = typer.Typer()
 
 _FLAGGING = "ERR", "FPR", "FNR", "AUROC", "classes_found", "false_alerts"
 _SHOWN = {
@@ -23,7 +20,6 @@ _SHOWN = {
 }
 
 
-@app.command()
 def evaluate(
     source: common.Input,
     label: common.LabelColumn = "label",

@@ -12,7 +12,7 @@ from novelstream.errors import InputError
 from novelstream.runtime.feedback import VERBS, parse
 
 
-def command_for(verb: str) -> typer.Typer:
+def add_verb(app: typer.Typer, verb: str) -> None:
     """Its arguments are MODEL, then the verb's fields. A truth is a flag."""
 
     def command(model: Path, **arguments: Any) -> None:
@@ -31,20 +31,20 @@ def command_for(verb: str) -> typer.Typer:
         meaning, is_required = field.get("description"), name in schema.get("required", ())
         about = typer.Argument(metavar=name.upper(), help=meaning, show_default=False)
         if field.get("type") == "boolean":
-            about = typer.Option(f"--{name}", help=meaning)
+            about = typer.Option(f"--{name.replace('_', '-')}", help=meaning)
         default = inspect.Parameter.empty if is_required else None
         annotation: Any = Annotated[_type_of(field), about]
         parameters.append(inspect.Parameter(name, kind, default=default, annotation=annotation))
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {each.name: each.annotation for each in parameters}
-    app = typer.Typer()
     # Unknown options are let through so that -1 can be a label.
     settings = {"ignore_unknown_options": True}
     app.command(verb, help=VERBS[verb].__doc__, context_settings=settings)(command)
-    return app
 
 
 def _type_of(field: dict[str, Any]) -> Any:
+    if len(given := [each for each in field.get("anyOf", ()) if each.get("type") != "null"]) == 1:
+        return _type_of(given[0])
     if field.get("type") == "array":
         return list[_type_of(field["items"])]  # type: ignore[misc]
     return {"integer": int, "number": float, "boolean": bool}.get(field.get("type", ""), str)

@@ -2,15 +2,10 @@
 
 import shlex
 
-import typer
-
 from novelstream.cli import common
 from novelstream.cli.terminal import say
 
-app = typer.Typer()
 
-
-@app.command()
 def fit(
     sources: common.Sources,
     output: common.ModelOutput,

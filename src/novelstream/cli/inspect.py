@@ -15,12 +15,10 @@ from novelstream.errors import InputError
 if TYPE_CHECKING:
     from novelstream.detector import Detector
 
-app = typer.Typer()
 
 SHOWN_ROWS = SHOWN_QUESTIONS = 5
 
 
-@app.command()
 def inspect(
     model: ModelPath,
     requests: Annotated[

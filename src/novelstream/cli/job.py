@@ -18,6 +18,7 @@ from novelstream.runtime.files.last_line import LastLine
 from novelstream.runtime.files.sinks import Outputs
 from novelstream.runtime.models import StreamModel, as_stream
 from novelstream.runtime.outbox import Outbox
+from novelstream.runtime.prometheus import PrometheusFeed, Server
 from novelstream.runtime.receivers import Receiver
 from novelstream.runtime.runner import Runner, Sink, deferred_signals
 from novelstream.runtime.wire import Output
@@ -34,7 +35,7 @@ class Job:
     """One run of a command. `files` are its outputs, by name; `Outputs` writes those it knows."""
 
     stream: StreamModel
-    feed: FileFeed
+    feed: Any  # a `FileFeed`, unless it is `polling`
     outputs: Outputs
 
     def __init__(
@@ -62,7 +63,7 @@ class Job:
         **labels: Any,
     ) -> Iterator[tuple[pl.DataFrame, str] | None]:
         """Lock and load the model, or else fit one. Yields the warm-up and its name, if any."""
-        with self.holding(kind, settings) as model:
+        with self._holding(kind, settings) as model:
             retracted = False
             if model and self.saved:
                 given = [path for paths in self._inputs.listings() for path in paths]
@@ -76,7 +77,19 @@ class Job:
             yield None if model else fit_feed(self.feed, warm_up, kinds)
 
     @contextmanager
-    def holding(self, kind: type[Model], settings: Mapping[str, Any]) -> Iterator[Path | None]:
+    def polling(
+        self, kind: type[Model], settings: Mapping[str, Any], server: Server, history: float
+    ) -> Iterator[tuple[pl.DataFrame, str] | None]:
+        """Like `started`, for a server's rows. A new model learns from `history` seconds."""
+        with self._holding(kind, settings) as model:
+            self.feed = PrometheusFeed(self.stream, server, self._inputs.follow, warn)
+            self.outputs = Outputs(self.stream, self.saved, bool(self.saved), warn, False)
+            with progress("Warming up"):
+                fitted = None if model else (self.feed.warm_up(history), server.name)
+            yield fitted
+
+    @contextmanager
+    def _holding(self, kind: type[Model], settings: Mapping[str, Any]) -> Iterator[Path | None]:
         """Take the lock, and load the model or begin one. Yields its file, if there is one yet."""
         with sole_writer(self.saved) if self.saved else nullcontext():
             model = self.model if self.model and self.model.exists() else None

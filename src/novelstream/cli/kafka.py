@@ -10,14 +10,11 @@ from novelstream.cli.common import ModelPath, Notify
 from novelstream.cli.terminal import counted, say
 from novelstream.errors import InputError, require
 
-app = typer.Typer()
-
 
 def _topic(meaning: str) -> typer.models.OptionInfo:
     return typer.Option(metavar="TOPIC", help=meaning, show_default=False)
 
 
-@app.command()
 def kafka(
     model: ModelPath,
     rows: Annotated[str, _topic("Read rows from here, one JSON object a message.")],

@@ -2,14 +2,9 @@
 
 import json
 
-import typer
-
 from novelstream.cli import common
 
-app = typer.Typer()
 
-
-@app.command()
 def learn(
     model: common.ModelPath,
     source: common.Input,

@@ -11,10 +11,7 @@ from novelstream.cli import common
 from novelstream.cli.terminal import counted, listed, say
 from novelstream.errors import InputError
 
-app = typer.Typer()
 
-
-@app.command()
 def monitor(
     sources: Annotated[
         list[Path] | None,
@@ -84,20 +81,17 @@ def monitor(
     from novelstream.cli.incidents import Incidents
     from novelstream.cli.job import Job
     from novelstream.runtime.files.feed import Inputs
+    from novelstream.runtime.prometheus import Server
 
     files: dict[str, Any] = {"verdicts": output, "events": events, "report": report}
-    if prometheus:
-        from novelstream.cli.polling import PollingJob
-        from novelstream.runtime.prometheus import Server
-
-        server = Server(prometheus, query or (), step)
-        polling = PollingJob(server, follow, model, notify, **files)
-        job: Job = polling
-        started, title = polling.polling(settings, 3600 * history), server.name
+    server = Server(prometheus, query or (), step) if prometheus else None
+    paths = [Path(server.name.partition("//")[2])] if server else sources or []
+    job = Job(Inputs(paths, follow, encoding=encoding), model, notify, **files)
+    if server:
+        started, title = job.polling(Monitor, settings, server, 3600 * history), server.name
     else:
-        job = Job(Inputs(sources or (), follow, encoding=encoding), model, notify, **files)
         started = job.started(Monitor, settings, warm_up, dict.fromkeys(source or (), "category"))
-        title = listed(sources or ())
+        title = listed(paths)
     with started as fitted:
         if fitted:
             rows = counted(len(fitted[0]), "row")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from novelstream.cli import common
@@ -16,13 +15,11 @@ if TYPE_CHECKING:
     from novelstream.evaluation import Scenario
     from novelstream.multistream import SourceOnly
 
-app = typer.Typer()
 
 ANSWER = "predicted"  # the column that is added
 STEP = 100  # target rows between two looks at the source
 
 
-@app.command()
 def multistream(
     source: Annotated[Path, Argument(metavar="SOURCE", help=f"Labelled rows: {common.FORMATS}.")],
     target: Annotated[Path, Argument(metavar="TARGET", help="The rows to label.")],

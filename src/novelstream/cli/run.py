@@ -10,12 +10,9 @@ from typer import Option
 from novelstream.cli import common
 from novelstream.errors import InputError
 
-app = typer.Typer()
-
 _FIT_OPTIONS = ("method", "false_alarm_rate", "label_budget", "seed", "column", "text_encoder")
 
 
-@app.command()
 def run(
     context: typer.Context,
     sources: common.Sources,

@@ -20,10 +20,7 @@ from novelstream.errors import InputError, require
 
 LOOPBACK = "127.0.0.1"
 
-app = typer.Typer()
 
-
-@app.command()
 def serve(
     model: ModelPath,
     state: Annotated[

@@ -1,7 +1,7 @@
 """`novelstream syscalls`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -48,43 +48,7 @@ def features(
     zero_day.write_features(CallReader(log, window=window), output, "row", with_ngrams)
 
 
-@app.command()
-def baseline(
-    logs: Logs,
-    output: common.ModelOutput,
-    false_alarm_rate: common.FalseAlarmRate = 0.01,
-    seed: common.Seed = 0,
-    force: common.Force = False,
-) -> None:
-    """Make a model from a log of normal activity."""
-    common.refuse_existing(output, force)
-
-    from novelstream.applications.syscalls import call_settings
-
-    settings = call_settings() | {"false_alarm_rate": false_alarm_rate, "seed": seed}
-    zero_day.baseline("syscalls", _calls_of(logs), output, settings)
-
-
-@app.command()
-def detect(
-    logs: Logs,
-    model: zero_day.Model,
-    output: zero_day.Verdicts = None,
-    events: common.Events = None,
-    read_only: common.ReadOnly = False,
-    follow: common.Follow = False,
-    notify: common.Notify = None,
-) -> None:
-    """Report new kinds of behaviour in a log.
-
-    An alert says which programs, when, and the calls that set them apart.
-    """
-    inputs = _calls_of(logs, follow)
-    files = {"verdicts": output, "events": events}
-    zero_day.detect(inputs, model, notify, read_only, lambda names: "calls" in names, **files)
-
-
-def _calls_of(logs: list[Path], follow: bool = False) -> "Inputs":
+def _calls_of(logs: list[Path], follow: bool) -> "Inputs":
     import polars as pl
 
     from novelstream.applications.syscalls import CallReader
@@ -97,4 +61,12 @@ def _calls_of(logs: list[Path], follow: bool = False) -> "Inputs":
     return Inputs(logs, follow, CallReader, in_folder=in_folder)
 
 
-app.command()(zero_day.mark)
+def _settings() -> dict[str, Any]:
+    from novelstream.applications.syscalls import call_settings
+
+    return call_settings()
+
+
+zero_day.add_commands(
+    app, "syscalls", "a log", Logs, _calls_of, lambda names: "calls" in names, _settings
+)

@@ -9,10 +9,7 @@ from novelstream.cli.common import Encoding, ModelPath
 from novelstream.cli.terminal import listed
 from novelstream.errors import InputError
 
-app = typer.Typer()
 
-
-@app.command()
 def teach(
     model: ModelPath,
     labels_file: Annotated[

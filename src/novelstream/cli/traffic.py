@@ -62,49 +62,20 @@ def features(
     zero_day.write_features(FlowReader(capture, idle=idle, active=active), output, "flow")
 
 
-@app.command()
-def baseline(
-    captures: Captures,
-    output: common.ModelOutput,
-    false_alarm_rate: common.FalseAlarmRate = 0.01,
-    seed: common.Seed = 0,
-    force: common.Force = False,
-) -> None:
-    """Make a model from a capture or a Zeek log of normal activity."""
-    common.refuse_existing(output, force)
-
-    settings = {"columns": {}, "false_alarm_rate": false_alarm_rate, "seed": seed}
-    zero_day.baseline("traffic", _flows_of(captures), output, settings)
-
-
-@app.command()
-def detect(
-    captures: Captures,
-    model: zero_day.Model,
-    output: zero_day.Verdicts = None,
-    events: common.Events = None,
-    read_only: common.ReadOnly = False,
-    follow: common.Follow = False,
-    notify: common.Notify = None,
-) -> None:
-    """Report new kinds of behaviour in a capture or a Zeek log.
-
-    An alert says which hosts and ports, when, and what sets the flows apart.
-    """
-    from novelstream.tables.network import layout_of
-
-    inputs = _flows_of(captures, follow)
-    zero_day.detect(inputs, model, notify, read_only, layout_of, verdicts=output, events=events)
-
-
-def _flows_of(captures: list[Path], follow: bool = False) -> "Inputs":
+def _flows_of(captures: list[Path], follow: bool) -> "Inputs":
     from novelstream.applications.traffic.inputs import TrafficReader, connection_logs
     from novelstream.runtime.files.feed import Inputs
 
     return Inputs(captures, follow, TrafficReader, chosen=connection_logs)
 
 
-app.command()(zero_day.mark)
+def _are_of_flows(columns: list[str]) -> object:
+    from novelstream.tables.network import layout_of
+
+    return layout_of(columns)
+
+
+zero_day.add_commands(app, "traffic", "a capture or a Zeek log", Captures, _flows_of, _are_of_flows)
 
 
 @app.command()

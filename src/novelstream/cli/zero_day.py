@@ -6,10 +6,11 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option, Typer
 
 from novelstream.applications.folders import files_under
 from novelstream.cli import common
+from novelstream.cli.feedback import add_verb
 from novelstream.cli.terminal import counted, progress, say
 from novelstream.errors import InputError
 
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     from novelstream.io.readers import Reader
     from novelstream.runtime.files.feed import Inputs
 
-Model = Annotated[Path, Option("--model", metavar="MODEL", help="A model from `baseline`.")]
-Verdicts = Annotated[
+_Model = Annotated[Path, Option("--model", metavar="MODEL", help="A model from `baseline`.")]
+_Verdicts = Annotated[
     Path | None,
     Option("--output", "-o", metavar="FILE", help="Also write a verdict for every row here."),
 ]
@@ -47,50 +48,62 @@ def write_features(
     say(f"Wrote {counted(rows, noun)}.")
 
 
-def baseline(command: str, inputs: "Inputs", model: Path, settings: dict[str, Any]) -> None:
-    from novelstream.applications.zero_day import mark
-    from novelstream.cli.classifying import make_model
-
-    make_model(
-        inputs, model, settings, None, lambda fitted: mark(fitted, fitted.classes[0], "benign")
-    )
-    say(f"Saved. Next: novelstream {command} detect INPUT --model {shlex.quote(str(model))}")
-
-
-def detect(
-    inputs: "Inputs",
-    model: Path,
-    notify: list[str] | None,
-    read_only: bool,
+def add_commands(
+    app: Typer,
+    family: str,
+    noun: str,
+    paths: Any,
+    inputs_of: Callable[[list[Path], bool], "Inputs"],
     suits: Callable[[list[str]], object],
-    **files: Path | None,
+    settings: Callable[[], dict[str, Any]] = lambda: {"columns": {}},
 ) -> None:
-    """`suits` tells by a model's columns whether it is for this kind of input."""
-    if not model.exists():
-        raise InputError(f"{model}: no such model file; make it with baseline")
+    """Add `baseline`, `detect` and `mark`. `noun` is their input, and `paths` its argument.
 
-    from novelstream.applications.zero_day import explain
-    from novelstream.cli.classifying import classify
-    from novelstream.cli.job import Job
-    from novelstream.detector import Detector
-
-    job = Job(inputs, model, notify, read_only, **files)
-    with job.started(Detector):
-        if not suits([each.name for each in job.stream.model.columns]):
-            raise InputError(f"{model}: is for another kind of input; make one with baseline")
-        job.stream.explain = explain
-        classify(job)
-
-
-def mark(
-    model: common.ModelPath,
-    label: Annotated[str, Argument(metavar="LABEL", help="A class that the model knows.")],
-    side: Annotated[str, Argument(metavar="SIDE", help="benign or hostile.")],
-) -> None:
-    """Mark a class benign or hostile.
-
-    Alerts then say which side a new group resembles.
+    `suits` tells by a model's columns whether it is for this kind of input.
     """
-    from novelstream.cli.feedback import send
 
-    send(model, "mark", label=label.strip(), side=side.lower())
+    @app.command(help=f"Make a model from {noun} of normal activity.")
+    def baseline(
+        sources: paths,
+        output: common.ModelOutput,
+        false_alarm_rate: common.FalseAlarmRate = 0.01,
+        seed: common.Seed = 0,
+        force: common.Force = False,
+    ) -> None:
+        common.refuse_existing(output, force)
+
+        from novelstream.applications.zero_day import mark
+        from novelstream.cli.classifying import make_model
+
+        chosen = settings() | {"false_alarm_rate": false_alarm_rate, "seed": seed}
+        inputs = inputs_of(sources, False)
+        make_model(inputs, output, chosen, None, lambda made: mark(made, made.classes[0], "benign"))
+        say(f"Saved. Next: novelstream {family} detect INPUT --model {shlex.quote(str(output))}")
+
+    @app.command(help=f"Report new kinds of behaviour in {noun}: who, when, and what is different.")
+    def detect(
+        sources: paths,
+        model: _Model,
+        output: _Verdicts = None,
+        events: common.Events = None,
+        read_only: common.ReadOnly = False,
+        follow: common.Follow = False,
+        notify: common.Notify = None,
+    ) -> None:
+        if not model.exists():
+            raise InputError(f"{model}: no such model file; make it with baseline")
+
+        from novelstream.applications.zero_day import explain
+        from novelstream.cli.classifying import classify
+        from novelstream.cli.job import Job
+        from novelstream.detector import Detector
+
+        inputs = inputs_of(sources, follow)
+        job = Job(inputs, model, notify, read_only, verdicts=output, events=events)
+        with job.started(Detector):
+            if not suits([each.name for each in job.stream.model.columns]):
+                raise InputError(f"{model}: is for another kind of input; make one with baseline")
+            job.stream.explain = explain
+            classify(job)
+
+    add_verb(app, "mark")

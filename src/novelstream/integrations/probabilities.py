@@ -11,8 +11,8 @@ from novelstream.tables.tables import Table
 def class_probabilities(detector: Detector, table: Table) -> Floats:
     """(rows, `detector.classes`): the confidence for the best class, and equal parts of the rest.
 
-    The best class always has the largest share. A published method gives no confidence without
-    advancing its stream, so its best class has all.
+    The best class always has the largest share. A method that cannot `screen` gives no confidence,
+    so its best class has all.
     """
     try:
         verdicts = detector.screen(table)

@@ -117,7 +117,7 @@ class NoveltyClassifier(ClassifierMixin, _TableEstimator):
         return shares
 
     def score_samples(self, X: Table) -> Floats:
-        """Lower is stranger, as for scikit-learn's outlier detectors. Default method only."""
+        """Lower is stranger, as for scikit-learn's outlier detectors."""
         table = self._table(X)
         return -self.detector_.screen(table).novelty
 

@@ -239,10 +239,12 @@ class ForgetClass(Feedback):
 
 @verb("mark")
 class MarkClass(Feedback):
-    """Mark a class benign or hostile."""
+    """Mark a class benign or hostile, so that alerts say which side a new group resembles."""
 
     label: KnownClass
-    side: Literal["benign", "hostile"] = Field(description="benign or hostile.")
+    side: Annotated[
+        Literal["benign", "hostile"], BeforeValidator(lambda side: str(side).lower())
+    ] = Field(description="benign or hostile.")
 
     def apply(self, stream: "StreamModel") -> Outcome:
         from novelstream.applications.zero_day import mark

@@ -31,7 +31,7 @@ class RowFeed:
 
     def saved(self) -> None:
         """The model is on disk, with the place that the feed has reached."""
-        self.unsaved = False
+        self.unsaved = self.overdue = False
 
 
 class Sink:

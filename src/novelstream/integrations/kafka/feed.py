@@ -70,8 +70,9 @@ class TopicFeed(RowFeed):
                 return
 
     def saved(self) -> None:
+        super().saved()
         self._source.saved()
-        self._messages, self.unsaved, self.overdue = 0, False, False
+        self._messages = 0
 
     def _handle(self, batch: list[Message]) -> Iterator[Output]:
         rows, messages, feedback = [], [], []

@@ -70,7 +70,7 @@ class Pipeline:
                 plan.unlink(missing_ok=True)
             before = self.model.rows
             try:
-                sink = self._sink = TopicSink(self._settings, self._topics)
+                sink = TopicSink(self._settings, self._topics)
                 with closing(
                     TopicFeed(self.stream, self._topics, self._settings, plan, sink, to_end)
                 ) as feed:

@@ -9,8 +9,8 @@ import polars as pl
 
 from novelstream.errors import InputError
 from novelstream.integrations.spark.columns import known_columns
-from novelstream.integrations.spark.lessons import apply_labels, apply_message
-from novelstream.io.labels import label_texts, read_labels
+from novelstream.integrations.spark.lessons import apply_lessons, holds_text, runs
+from novelstream.io.labels import read_labels
 from novelstream.io.writers import to_json
 from novelstream.runtime.models import StreamModel, as_stream
 from novelstream.runtime.wire import Record
@@ -19,7 +19,6 @@ from novelstream.storage.state import Stored
 from novelstream.tables.times import Clock
 
 MOST_WAITING = 1_000_000  # rows of a key held back; past this, the earliest go ahead
-_ROW, _LABEL, _MESSAGE = range(3)
 
 
 @dataclass(frozen=True)
@@ -57,15 +56,9 @@ class Lane(Model, tag="spark.lane"):
             start, due = due[: self._warm_up], due[self._warm_up :]
             status = pl.repeat(self._fit(stream, start), len(start), eager=True)
             outputs.append(status.to_frame("status").with_columns(order=start[roles.order]))
-        kinds, place = np.full(len(due), _ROW), 0
-        for kind, column in (_LABEL, roles.label), (_MESSAGE, roles.feedback):
-            if column:
-                kinds[label_texts(due[column]).is_not_null().to_numpy()] = kind
-        for length, kind in pl.Series(kinds).rle().struct.unnest().iter_rows():
-            run = due[place : place + length]
-            lines = (self._judge, self._teach, self._hear)[kind](stream, run)
+        for run, are_lessons in runs(due, holds_text(due, roles.label, roles.feedback)):
+            lines = (self._hear if are_lessons else self._judge)(stream, run)
             outputs.append(lines.with_columns(order=run[roles.order]))
-            place += length
         return outputs
 
     def held_back(self) -> pl.DataFrame:
@@ -104,12 +97,9 @@ class Lane(Model, tag="spark.lane"):
         self._warm_up = 0
         return "warm-up"
 
-    def _teach(self, stream: StreamModel, rows: pl.DataFrame) -> pl.DataFrame:
-        label, about = str(self._roles.label), self._roles.about
-        return pl.DataFrame({"status": apply_labels(stream, rows, label, about)})
-
     def _hear(self, stream: StreamModel, rows: pl.DataFrame) -> pl.DataFrame:
-        heard = (apply_message(stream, text) for text in rows[str(self._roles.feedback)].cast(str))
+        roles = self._roles
+        heard = apply_lessons(stream, rows, roles.label, roles.about, roles.feedback)
         lines = [(status, _as_text(events)) for status, events in heard]
         return pl.DataFrame(lines, {"status": pl.String, "events": pl.String}, orient="row")
 

@@ -3,6 +3,10 @@
 Nothing here raises, because Spark would meet the same row again on every restart.
 """
 
+from collections.abc import Iterator
+from functools import reduce
+from operator import or_
+
 import numpy as np
 import polars as pl
 from pydantic_core import from_json
@@ -15,7 +19,37 @@ from novelstream.runtime.models import StreamModel
 from novelstream.runtime.wire import Record
 
 
-def apply_labels(
+def holds_text(rows: pl.DataFrame, *columns: str | None) -> pl.Series:
+    """Which rows have a value in any of these columns."""
+    given = (label_texts(rows[name]).is_not_null() for name in columns if name)
+    return reduce(or_, given, pl.repeat(False, len(rows), eager=True))
+
+
+def runs(rows: pl.DataFrame, truths: pl.Series) -> Iterator[tuple[pl.DataFrame, bool]]:
+    """The stretches of rows that have the same truth."""
+    start = 0
+    for length, truth in truths.rle().struct.unnest().iter_rows():
+        yield rows[start : (start := start + length)], truth
+
+
+def apply_lessons(
+    stream: StreamModel,
+    rows: pl.DataFrame,
+    label: str | None,
+    about: str | None,
+    feedback: str | None,
+) -> list[tuple[str, list[Record]]]:
+    """Take labels and messages in order. Says what became of each, and the events it caused."""
+    heard: list[tuple[str, list[Record]]] = []
+    for run, are_messages in runs(rows, holds_text(rows, feedback)):
+        if are_messages:
+            heard += [_apply_message(stream, text) for text in run[str(feedback)].cast(str)]
+        else:
+            heard += [(status, []) for status in _apply_labels(stream, run, str(label), about)]
+    return heard
+
+
+def _apply_labels(
     stream: StreamModel, rows: pl.DataFrame, label: str, about: str | None
 ) -> list[str]:
     """Teach the row numbered in `about`, or else learn from the label row's own columns.
@@ -43,8 +77,7 @@ def apply_labels(
     return outcomes.tolist()
 
 
-def apply_message(stream: StreamModel, text: str) -> tuple[str, list[Record]]:
-    """What became of one JSON message of feedback, and the events that it caused."""
+def _apply_message(stream: StreamModel, text: str) -> tuple[str, list[Record]]:
     try:
         if not isinstance(message := from_json(text), dict):
             raise InputError("not a JSON object")

@@ -11,9 +11,8 @@ from pyspark.sql import DataFrame, functions
 from novelstream.detector import Detector
 from novelstream.errors import InputError
 from novelstream.integrations.spark.columns import SCREENED, known_columns, renamed
-from novelstream.integrations.spark.lessons import apply_labels, apply_message
+from novelstream.integrations.spark.lessons import apply_lessons
 from novelstream.integrations.spark.table import SUSPECT, quoted, screen_with, share
-from novelstream.io.labels import label_texts
 from novelstream.io.names import find_column
 from novelstream.runtime.models import StreamModel, as_stream
 from novelstream.storage.lock import sole_writer
@@ -103,17 +102,9 @@ class SharedLearner:
         output = stream.judge(rows[known_columns(stream, inputs)], background=self._sample_every)
         verdicts = output.table()[*SCREENED, "row"].cast({"label": pl.String})
         parts, events = [rows.rename(renamed).hstack(verdicts)], output.as_bundles()
-        texts = (
-            label_texts(lessons[feedback])
-            if feedback
-            else pl.repeat(None, len(lessons), eager=True)
-        )
-        if label and len(labelled := lessons.filter(texts.is_null())):
-            statuses = apply_labels(stream, labelled, label, about)
-            parts.append(labelled.rename(renamed).with_columns(status=pl.Series(statuses)))
-        if heard := [apply_message(stream, text) for text in texts.drop_nulls()]:
-            messages = lessons.filter(texts.is_not_null()).rename(renamed)
-            parts.append(messages.with_columns(status=pl.Series([said for said, _ in heard])))
+        if heard := apply_lessons(stream, lessons, label, about, feedback):
+            statuses = pl.Series([status for status, _ in heard])
+            parts.append(lessons.rename(renamed).with_columns(status=statuses))
             events += [event for _, caused in heard for event in caused]
         others = screened.where(~forwarded).drop(SUSPECT, _DRAW)
         others = others.withColumn("row", functions.lit(None).cast("long"))

@@ -150,7 +150,7 @@ class FileFeed(RowFeed):
                 self._say(f"{name}: {counted(count, 'broken line')} left out in all.")
 
     def saved(self) -> None:
-        self.unsaved = self.overdue = False
+        super().saved()
         if self._last_line:
             self._last_line.saved(self._stream)
 
