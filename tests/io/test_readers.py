@@ -164,6 +164,18 @@ def test_json_that_surprises_after_regular_lines(saved, monkeypatch, late):
     assert records(read_batches(saved("\n".join(lines)))) == expected
 
 
+def test_a_key_may_hold_lists_in_one_batch_and_single_values_in_another(saved, any_cut):
+    path = saved('{"a": "x"}\n{"a": ["y", "z"]}\n{"a": 2}\n{"b": 1}\n')
+    assert read_table(path)["a"].to_list() == ["x", '["y", "z"]', "2", None]
+
+
+def test_a_long_json_file_keeps_its_rows_and_line_numbers(saved):
+    text = "".join(f'{{"row": {row}}}\n' for row in range(5000))
+    assert read_table(saved(text))["row"].to_list() == list(range(5000))
+    with pytest.raises(InputError, match="line 5,001: expected one JSON object"):
+        read_table(saved(text + "{\n"))
+
+
 def test_polars_reads_json_as_python_does(saved, monkeypatch):
     usual = {"n": 1, "at": "12:30", "id.x": 0.5, "o": {"p": {"q": True}, "r": "x"}, "l": ["t"]}
     cells = [None, 2, 2.5, "a", "", '":', "[a]", True, {}, {"z": 1}, {"r": 1}, [], [1], [["t"]]]

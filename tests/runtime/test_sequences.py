@@ -77,6 +77,16 @@ def take(detector, verb, pick, label, is_undone):
     return outcome.text
 
 
+def test_a_group_reopened_long_after_does_not_own_the_rows_that_came_meanwhile():
+    detector = Detector.from_bytes(alerted("ecsminer"))
+    (group,) = detector.groups
+    detector.dismiss(group.id)
+    detector.process(blobs(600)[0].sample(17_000, with_replacement=True, seed=0))
+    detector.undo()
+    last = detector.process(blobs(50, ("new",))[0]).row
+    assert {row for row in detector.member_rows(group.id) if row > group.last_row} <= {*last}
+
+
 @pytest.mark.parametrize("method", ["exemplar", "ecsminer", "sand", "minas"])
 @settings(max_examples=15, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(steps=st.lists(STEPS, min_size=4, max_size=12))

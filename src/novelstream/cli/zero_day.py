@@ -80,7 +80,7 @@ def add_commands(
         make_model(inputs, output, chosen, None, lambda made: mark(made, made.classes[0], "benign"))
         say(f"Saved. Next: novelstream {family} detect INPUT --model {shlex.quote(str(output))}")
 
-    @app.command(help=f"Report new kinds of behaviour in {noun}: who, when, and what is different.")
+    @app.command(help=f"Report new kinds of behaviour in {noun}.")
     def detect(
         sources: paths,
         model: _Model,

@@ -275,7 +275,7 @@ def reopen(session: "Session", number: int) -> None:
     if answer:
         _retract(session, answer)
     elif group and group.state == "answered" and session.method.reopen(number):
-        session.groups.restore_to(number, "open")
+        session.groups.restore_to(number, "open", session.history.count)
     else:
         raise InputError(f"group {number!r} was not named or dismissed lately enough to undo")
     _settle(session)
@@ -291,7 +291,7 @@ def _retract(session: "Session", answer: Answer) -> None:
             _forget(session, made)
     session.journal = [each for each in session.journal if each is not answer]
     for number, state in answer.closed.items():
-        groups.restore_to(number, state)
+        groups.restore_to(number, state, session.history.count)
     session.events = [each for each in session.events if each.group not in answer.closed]
     parts = [groups.open.pop(number) for number in answer.opened if number in groups.open]
     if parts and (whole := groups.open.get(next(iter(answer.closed)))):

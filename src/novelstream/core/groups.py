@@ -172,9 +172,12 @@ class Groups(Stored, tag="core.groups"):
         for oldest in alike[: -(_IDLE if state == "idle" else _ANSWERED)]:
             del self.closed[oldest.id]
 
-    def restore_to(self, number: int, state: State) -> None:
-        """Takes back an answer."""
+    def restore_to(self, number: int, state: State, count: int) -> None:
+        """Takes back an answer, after `count` rows."""
         if group := self.closed.get(number):
+            # Rows that came while no group was open left their places in the ring as they were.
+            later = np.arange(max(group.last_row + 1, count - _RING), count)
+            self.owners[later[self.group_of(later) == number] % _RING] = -1
             group.state = state
             if state == "open":
                 self.open[number] = self.closed.pop(number)

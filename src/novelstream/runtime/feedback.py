@@ -239,7 +239,10 @@ class ForgetClass(Feedback):
 
 @verb("mark")
 class MarkClass(Feedback):
-    """Mark a class benign or hostile, so that alerts say which side a new group resembles."""
+    """Mark a class benign or hostile.
+
+    Alerts then say which side a new group resembles.
+    """
 
     label: KnownClass
     side: Annotated[

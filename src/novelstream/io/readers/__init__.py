@@ -15,7 +15,7 @@ from novelstream.io.readers.formats import LIBSVM, Format, choose_format
 from novelstream.io.readers.opened import Opened
 from novelstream.io.readers.source import Source, refuse
 from novelstream.io.readers.sparse import INDICES, VALUES, Spreader, to_matrix
-from novelstream.io.records import check_size, refolded
+from novelstream.io.records import as_json, check_size, refolded
 
 
 class Reader:
@@ -96,7 +96,7 @@ class Reader:
             for name in sorted(self._typer.census.whole - declared):
                 frames = [refolded(frame, name) for frame in frames]
                 self._left_over = [refolded(frame, name) for frame in self._left_over]
-            return self._typed(_joined(frames))
+            return self._typed(joined(frames))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         """The remaining rows, as soon as they arrive. No batch is empty."""
@@ -130,13 +130,25 @@ class Reader:
             raise InputError(f"{self.name}: is damaged or cut short ({cause})") from None
 
 
-def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
+def joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """One table of several batches. A column that has both lists and single values is text."""
     frames = [frame for frame in frames if len(frame)] or frames[-1:]
     names = dict.fromkeys(name for frame in frames for name in frame.columns)
     if any(frame.width < len(names) for frame in frames):
         values = sum(column.count() for frame in frames for column in frame)
         check_size(sum(map(len, frames)), names, values)
+    types = {(name, type(dtype)) for frame in frames for name, dtype in frame.schema.items()}
+    single = {name for name, kind in types if kind not in (pl.List, pl.Array, pl.Null)}
+    if mixed := [name for name, kind in types if kind is pl.List and name in single]:
+        frames = [
+            frame.with_columns(_as_text(frame[name]) for name in mixed if name in frame.columns)
+            for frame in frames
+        ]
     return pl.concat(frames, how="diagonal_relaxed", rechunk=True) if frames else pl.DataFrame()
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    return pl.Series(cells.name, map(as_json, cells.to_list()), pl.String)
 
 
 def read_batches(

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Container, Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from novelstream.io.records import MAX_DEPTH, as_json, parents, unnested
 from novelstream.search.compiling import kernel
 
 _SPARE_CELLS = 20_000
+_LEARNED_FROM = 1 << 15  # bytes that Python reads before Polars is first tried
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")  # Polars lets half a pair through
 _DOTTED_KEY = re.compile(r'"([^".]*\.[^"]*)":')
 _QUOTE, _COLON, _SPACE, _NULL, _OBJECT, _LIST, _LINE_END = b'": n{[\n'
@@ -29,7 +31,7 @@ def read_json_lines(opened: Opened) -> Iterator[pl.DataFrame]:
     """Python reads a block with anything new in it, and Polars those that are like the last."""
     types: dict[str, pl.DataType] = {}
     flat: set[str] = set()  # keys that have a dot of their own, as Zeek's do
-    for block in opened.blocks():
+    for block in _small_first(opened.blocks()):
         schema = _nested(types, flat, opened.typer.census.whole)
         if (frame := _read_familiar(block.data, schema, len(types))) is not None:
             yield frame
@@ -41,6 +43,14 @@ def read_json_lines(opened: Opened) -> Iterator[pl.DataFrame]:
             types |= frame.schema
         if dotted := {name for name in types.keys() - flat if "." in name}:
             flat |= dotted.intersection(_DOTTED_KEY.findall(block.data.decode()))
+
+
+def _small_first(blocks: Iterator[TextBlock]) -> Iterator[TextBlock]:
+    for first in islice(blocks, 1):
+        start = first.data[: first.data.find(b"\n", _LEARNED_FROM) + 1]
+        parts = TextBlock(first.line, start), first.after(first.line + start.count(b"\n") - 1)
+        yield from (part for part in parts if part.data)
+    yield from blocks
 
 
 def _nested(types: dict[str, pl.DataType], flat: set[str], whole: Container[str]) -> dict[str, Any]:

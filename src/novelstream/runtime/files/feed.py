@@ -13,7 +13,7 @@ import polars as pl
 from novelstream.errors import InputError
 from novelstream.io.labels import label_texts
 from novelstream.io.names import find_column
-from novelstream.io.readers import Reader, split_labels
+from novelstream.io.readers import Reader, joined, split_labels
 from novelstream.io.readers.sparse import INDICES, VALUES
 from novelstream.runtime.files import columns
 from novelstream.runtime.files.cursor import Cursor
@@ -99,7 +99,7 @@ class FileFeed(RowFeed):
             raise InputError(f"{name}: has {counted(count, 'row')}{wanted}")
         if count == 1 and not rows and not reader.has_header:
             raise InputError(f"{name}: has 1 row; JSON must be an array of objects, or one a line")
-        frame = pl.concat([part for _, part in taken.values()], how="diagonal_relaxed")
+        frame = joined([part for _, part in taken.values()])
         for column in kinds:
             find_column(frame.columns, column, name)
         table, labels = split_labels(frame, label, name)
