@@ -14,6 +14,7 @@ from benchmarks.mock_kafka import Cluster
 from novelstream import Detector, InputError, NovelstreamError
 from novelstream.cli import app
 from novelstream.integrations.kafka import Pipeline, Topics, source
+from novelstream.integrations.kafka.sink import TopicSink
 from novelstream.runtime import runner
 from novelstream.storage.lock import Inbox
 from tests.service.blobs import draw, fitted, fitted_monitor, readings, with_new_kind
@@ -83,11 +84,12 @@ def test_a_crash_repeats_output_exactly_and_teaches_nothing_twice(
     cluster.send("in", with_new_kind())  # over four partitions
     cluster.send("labels", [{"row": 3, "label": "taught"}])
     original, calls = getattr(Detector, moment), []
+    sink = TopicSink(cluster.settings, TOPICS)
 
     def crashing(*arguments):
         calls.append(1)
         if moment == "save" or len(calls) > 3:
-            pipeline._sink.flush()
+            sink.flush()
             raise KeyboardInterrupt
         return original(*arguments)
 
@@ -95,8 +97,8 @@ def test_a_crash_repeats_output_exactly_and_teaches_nothing_twice(
         patch.setattr(source, "BATCH", 70)  # the restart would cut its batches elsewhere
         patch.setattr(runner, "SAVE_SHARE", -1)  # no save for the sake of an alert
         patch.setattr(Detector, moment, crashing)
-        pipeline = Pipeline(model, TOPICS, cluster.settings)
-        pipeline.run(to_end=True)
+        patch.setattr("novelstream.integrations.kafka.pipeline.TopicSink", lambda *_: sink)
+        Pipeline(model, TOPICS, cluster.settings).run(to_end=True)
     assert Detector.load(model).rows == 40
     cluster.send("in", draw(60, seed=9)[0])
     taught, teach = [], Detector.teach
