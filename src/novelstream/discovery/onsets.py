@@ -16,7 +16,8 @@ _EARLIEST = 0.1  # the quantile of its onset before which its rows are strays
 # The log odds that two are one class, from their onsets, their shared neighbours and distance.
 _ODDS, _MOST_FROM_ONSETS = -1.0, 6.0
 _OVERLAP_WEIGHT, _LEAST_OVERLAP = 0.5, 0.003
-_DISTANCE_WEIGHT = 2.0  # of the squared distance between centres, over that between any two rows
+_DISTANCE_WEIGHT = 2.0  # of the squared distance between centres, over that of any two classes
+_LEAST_BETWEEN = 0.1  # of the rows' variance that is between classes
 _RISK = 3.0  # against joining two of one size, since a mistake would then spoil both
 
 _ROUNDS = 4  # of expectation and maximisation
@@ -48,7 +49,9 @@ def join_sides(sides: list[Dated], links: csr_array, points: Matrix) -> list[Int
     onsets, reach = np.array([side.onset for side in sides]), _indicators(groups, len(points))
     sums, sizes = reach @ points.astype(float), reach.sum(axis=1)
     reach = reach @ links @ (links + links.T)
-    overlaps, spread = (reach @ reach.T).toarray(), 2 * points.var(axis=0, dtype=float).sum()
+    overlaps, total = (reach @ reach.T).toarray(), points.var(axis=0, dtype=float).sum()
+    within = np.median([points[rows].var(axis=0, dtype=float).sum() for rows in groups])
+    spread = 2 * max(total - within, _LEAST_BETWEEN * total)
     while len(groups) > 1:
         lengths, centres = np.sqrt(overlaps.diagonal()), sums / sizes[:, None]
         together, shared = onsets / _PRIOR @ onsets.T, overlaps / np.outer(lengths, lengths)

@@ -13,7 +13,7 @@ from novelstream.wording import counted
 
 _PLOTTED = 30  # groups; the smaller ones get no plot
 _STRETCHES = 60  # of the table, in a plot
-_COLUMNS = 8  # of an example
+_COLUMNS = 6  # of an example
 _LONGEST = 400  # characters of a cell
 
 
@@ -88,17 +88,9 @@ def _cut(cell: object) -> object:
 def _draw_course(page: Report, found: Discovered, group: Group) -> None:
     edges = np.unique(np.linspace(0, len(found), _STRETCHES + 1).round())
     shares = np.histogram(group.rows, edges)[0] / np.diff(edges)
-    with page.figure("Its share of the rows, over the table.", height=1.4) as (axis,):
+    times = found.verdicts.time
+    span = "" if times is None else f", which runs from {times[0]} to {times[-1]}"
+    with page.figure(f"Its share of the rows, over the table{span}.", height=1.4) as (axis,):
         axis.stairs(100 * shares, edges, fill=True, color=ALERT)
         axis.set(xlabel="row", ylabel="%", xlim=(0, len(found)))
         axis.xaxis.set_major_formatter("{x:,.0f}")
-        if (times := found.verdicts.time) is not None:
-            places = np.linspace(0, len(found) - 1, 3).astype(int)
-            axis.set_xticks(
-                places, [str(times[place] or "")[:26] for place in places], parse_math=False
-            )
-            for label, side in zip(
-                axis.get_xticklabels(), ("left", "center", "right"), strict=True
-            ):
-                label.set_horizontalalignment(side)
-            axis.set_xlabel("")
