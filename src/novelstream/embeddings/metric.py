@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from novelstream.arrays import Floats, Integers, Matrix
 from novelstream.embeddings.base import Embedding
 from novelstream.neighbours import keep_smallest
-from novelstream.search.compiling import kernel
+from novelstream.search.compiling import FAST, kernel
 from novelstream.search.projection import STRIDE, project
 from novelstream.storage.state import Learned, within
 from novelstream.tables.points import Points
@@ -211,7 +211,7 @@ def _topics(tokens: csr_array, random: np.random.Generator) -> tuple[NDArray[np.
     return places, topics
 
 
-@kernel(error_model="numpy")
+@kernel(fastmath=FAST, error_model="numpy")
 def _sketch(
     values: NDArray[np.float32],
     places: NDArray[np.int32],
@@ -223,7 +223,7 @@ def _sketch(
     for row in range(len(sketch)):
         total = sketch[row]
         for entry in range(starts[row], starts[row + 1]):
-            weights, value = topics[places[entry]], values[entry]
+            weights, value = topics[np.uint32(places[entry])], values[entry]
             for topic in range(len(total)):
                 total[topic] += value * weights[topic]
         total /= np.sqrt((total * total).sum()) + np.float32(1e-9)

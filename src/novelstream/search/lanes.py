@@ -106,7 +106,8 @@ def add_product(builder: Any, total: Any, lanes: Any, factor: Any) -> Any:
 @_operation(_LANES, _LANES, _LANES, None, types.int64)
 def add_squared_gap(builder: Any, total: Any, lanes: Any, data: Any, offset: Any) -> Any:
     """`total + (lanes - value) ** 2`, for the value at a flat offset of a float32 array."""
-    gap = builder.fsub(lanes, _everywhere(builder, builder.load(builder.gep(data, [offset]))))
+    # In this order the subtraction can read `lanes` straight from memory.
+    gap = builder.fsub(_everywhere(builder, builder.load(builder.gep(data, [offset]))), lanes)
     return _call(builder, "llvm.fmuladd.v16f32", _FLOATS, gap, gap, total)
 
 

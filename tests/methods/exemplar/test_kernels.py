@@ -215,11 +215,12 @@ def test_the_logistic_model_matches_a_step_of_gradient_descent():
         method.opinion,
         np.append(points.dense[60], csr_array(points.sparse)[[60]].toarray()),
     )
-    before = model.weights[: len(row), :3].copy()
+    before, squares = model.weights[: len(row), :3].copy(), model.squares[: len(row)].copy()
     (opinion,) = model.consult(method.memory, points[60:], np.zeros(1, records.VOTE))
     chances = softmax(row @ before)
     assert opinion["votes"][:3] == pytest.approx(chances[opinion["codes"][:3]], abs=1e-5)
     method.teach(np.array([-1]), points[60:], np.array([chances.argmin()]))
     gradient = chances - np.eye(3)[chances.argmin()]
-    expected = before - 2 * np.outer(row, gradient * (abs(gradient) > 0.02))
+    squares = np.minimum(squares + row**2 * (gradient**2).sum(), 1)
+    expected = before - 2 * np.outer(row / np.sqrt(1 + squares / 0.02), gradient)
     assert model.weights[: len(row), :3] == pytest.approx(expected, abs=1e-5)

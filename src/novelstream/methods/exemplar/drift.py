@@ -13,6 +13,7 @@ _COMPARED = 400  # rows from before an onset, and from after it
 _LEAST_ROWS = 4
 _LOOKING_BACK = 1, 4  # times a cluster's age; a slow move shows only over a longer time
 _MOST_GROWTH = 1.25  # of the rate at which a class arrives
+_SWOLLEN, _LATELY = 3, 1000  # the same for a whole group, and the rows that show the rate
 _REAR = 0.2  # the quantile that stands for its far side
 _CERTAIN = 3.0  # standard errors
 _GRADUAL = 5.0  # standard deviations; a cluster farther from its class is a jump
@@ -28,6 +29,14 @@ def has_drifted(memory: Memory, cluster: Integers) -> bool:
     slots = _guessed(memory.used, code, min(onsets))
     slots = slots[~among(slots, cluster)]  # the rest of it must have moved too
     return any(0 < departure(memory, slots, cluster, onset) < _GRADUAL for onset in onsets)
+
+
+def has_swollen(memory: Memory, members: Integers, code: int) -> bool:
+    """Whether a group that passed for a move of its class has far more rows than that had."""
+    onset = members[0]
+    before = memory.rows["guess"][max(onset - _LATELY, 0) : onset]
+    expected = np.count_nonzero(before == code) * (memory.count - onset) / max(len(before), 1)
+    return bool(len(members) > _SWOLLEN * (expected + _LEAST_ROWS))
 
 
 @kernel
@@ -51,7 +60,9 @@ def departure(memory: Memory, slots: Integers, cluster: Integers, onset: int) ->
     before, after = slots[max(cut - _COMPARED, 0) : cut], slots[cut:]
     if min(len(before), len(after)) < _LEAST_ROWS:
         return 0.0
-    expected = len(before) * (memory.count - onset) / (onset - before[0])
+    lately = cut - slots.searchsorted(onset - _LATELY)  # a class that was away has not moved
+    rate = min(len(before) / (onset - before[0]), lately / min(onset - before[0], _LATELY))
+    expected = rate * (memory.count - onset)
     arrived = len(after) + len(cluster) - np.count_nonzero(among(after, cluster))
     if arrived > _MOST_GROWTH * expected + expected**0.5:
         return 0.0

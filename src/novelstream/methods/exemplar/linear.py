@@ -10,6 +10,7 @@ from novelstream.methods.exemplar.memory import Memory
 from novelstream.methods.exemplar.opinion import Opinion, Seed, draw_seed, uniform
 from novelstream.methods.exemplar.records import NONE, VOTE, Records
 from novelstream.methods.exemplar.store import PointStore, extended
+from novelstream.methods.exemplar.trees import Places
 from novelstream.methods.exemplar.voting import cast
 from novelstream.search.compiling import FAST, kernel
 from novelstream.storage.state import Learned, within
@@ -20,6 +21,8 @@ _MOST_WEIGHTS = 1 << 23  # with more classes, more tokens share a weight
 _MOST_BUCKETS = 1 << 16
 _CLASS_STEP = 16  # room is made for this many classes at a time
 _LEAST_GRADIENT = 0.02
+_SETTLING = np.float32(0.02)  # the sum of squares at which a step is √2 times shorter
+_SETTLED = np.float32(1.0)  # and from which it is no shorter, so that drift is still followed
 _PASSES = 4  # over the warm-up
 
 
@@ -27,7 +30,7 @@ class LogisticModel(Opinion, tag="exemplar.logistic-model"):
     """Takes a step of gradient descent for each label, and more for earlier ones drawn at random.
 
     Args:
-        rate: The length of a step, for a row of length 1.
+        rate: The length of a token's first step. It shortens as the token is learned (AdaGrad).
         rehearsals: Earlier labels gone over with each new one.
     """
 
@@ -36,17 +39,19 @@ class LogisticModel(Opinion, tag="exemplar.logistic-model"):
     rehearsals: int
     # A row for each dense column, and then for each bucket of tokens.
     weights: Learned[Annotated[Matrix, None, None]]
+    squares: Learned[Annotated[Matrix, None]]  # for each of those rows, of its gradients so far
     codes: Learned[Annotated[Integers, None]]  # by slot, as taught; NONE if it has not been
     slots: Learned[Annotated[Integers, None]]  # those that have been
     classes: Learned[int]
     seed: Learned[Annotated[Seed, 1]]
 
-    def __init__(self, rate: float = 6.0, rehearsals: int = 2) -> None:
+    def __init__(self, rate: float = 15.0, rehearsals: int = 2) -> None:
         self.rate, self.rehearsals = rate, rehearsals
 
     def invariants(self) -> dict[str, bool]:
         return {
             "slots": within(self.slots, len(self.codes)),
+            "squares": len(self.squares) == len(self.weights),
             "codes": within(self.codes, self.classes, NONE),
             "classes": within(self.classes, self.weights.shape[1] + 1, 1),
         }
@@ -61,7 +66,7 @@ class LogisticModel(Opinion, tag="exemplar.logistic-model"):
         self.slots, self.codes = np.empty(0, np.int64), np.empty(0, np.int64)
         buckets = min(1 << memory.points.sparse_width.bit_length(), _MOST_BUCKETS)
         height = memory.points.dense.shape[1] + buckets
-        self.weights = np.zeros((height, 0), np.float32)
+        self.weights, self.squares = np.zeros((height, 0), np.float32), np.zeros(height, np.float32)
         for _ in range(_PASSES):
             slots = random.permutation(np.flatnonzero(memory.used["label"] >= 0))
             self.learn(memory, slots, memory.rows["label"][slots].astype(np.int64))
@@ -74,7 +79,7 @@ class LogisticModel(Opinion, tag="exemplar.logistic-model"):
             self._widen(int(codes[0]), memory.points.dense.shape[1])
             stop = int(np.append(codes >= self.weights.shape[1], True).argmax())
             count, self.classes = _learn(
-                *(self.weights, _parts(memory.points), slots[:stop], codes[:stop]),
+                *(self.weights, self.squares, _parts(memory.points), slots[:stop], codes[:stop]),
                 *(self.codes, learned, count, self.classes, self.rate, self.rehearsals, self.seed),
             )
             slots, codes = slots[stop:], codes[stop:]
@@ -85,7 +90,7 @@ class LogisticModel(Opinion, tag="exemplar.logistic-model"):
         _consult(self.weights, _parts(PointStore(points)), self.classes, opinions)
         return opinions
 
-    def renumber(self, places: Integers) -> None:
+    def renumber(self, places: Places) -> None:
         kept = self.slots[places[self.slots] >= 0]
         self.slots, codes = places[kept], self.codes[kept]
         self.codes = np.full(len(places), NONE)
@@ -98,6 +103,7 @@ class LogisticModel(Opinion, tag="exemplar.logistic-model"):
             while len(tokens) * width > _MOST_WEIGHTS and len(tokens) % 2 == 0:
                 tokens = np.add(*np.split(tokens, 2))
             self.weights = np.pad(np.vstack([dense, tokens]), ((0, 0), (0, width - dense.shape[1])))
+            self.squares = self.squares[: len(self.weights)]
 
 
 def _parts(points: PointStore) -> Parts:
@@ -105,7 +111,7 @@ def _parts(points: PointStore) -> Parts:
 
 
 @kernel(fastmath=FAST, error_model="numpy")
-def _gather(weights: Matrix, parts: Parts, row: int, places: Integers, values: Matrix) -> int:
+def _gather(weights: Matrix, parts: Parts, row: int, places: Places, values: Matrix) -> int:
     """Lists the rows of `weights` that a point uses, and its values. Returns how many."""
     dense, entries, buckets, starts = parts
     count, length, height = 0, 0.0, len(weights) - dense.shape[1]
@@ -123,12 +129,17 @@ def _gather(weights: Matrix, parts: Parts, row: int, places: Integers, values: M
 
 
 @kernel(fastmath=FAST, error_model="numpy")
-def _predict(weights: Matrix, places: Integers, values: Matrix, chances: Matrix) -> None:
+def _predict(
+    weights: Matrix, places: Places, values: Matrix, classes: int, chances: Matrix
+) -> None:
+    """Fills `chances`, which is as wide as `weights`, with zeros past the last class."""
     chances[:] = 0
     for entry in range(len(places)):
         own, value = weights[places[entry]], values[entry]
         for code in range(len(chances)):
             chances[code] += value * own[code]
+    chances[classes:] = 0
+    chances = chances[:classes]
     most, total = chances.max(), np.float32(0)
     for code in range(len(chances)):
         chances[code] = np.exp(chances[code] - most)
@@ -139,6 +150,7 @@ def _predict(weights: Matrix, places: Integers, values: Matrix, chances: Matrix)
 @kernel(fastmath=FAST, error_model="numpy")
 def _learn(
     weights: Matrix,
+    squares: Matrix,
     parts: Parts,
     slots: Integers,
     codes: Integers,
@@ -159,29 +171,47 @@ def _learn(
         for turn in range(1 + rehearsals):
             row = learned[int(uniform(seed) * count)] if turn else slot
             size = _gather(weights, parts, row, places, values)
-            _predict(weights, places[:size], values, chances[:classes])
+            _predict(weights, places[:size], values, classes, chances)
             chances[taught[row]] -= 1
-            for code in range(classes):
-                if abs(chances[code]) > _LEAST_GRADIENT:
-                    step = np.float32(rate * chances[code])
-                    for entry in range(size):
-                        weights[places[entry], code] -= step * values[entry]
+            square = (chances * chances).sum()
+            if square > _LEAST_GRADIENT**2:
+                _descend(weights, squares, places[:size], values, chances, square, np.float32(rate))
     return count, classes
 
 
+@kernel(fastmath=FAST, error_model="numpy")
+def _descend(
+    weights: Matrix,
+    squares: Matrix,
+    places: Places,
+    values: Matrix,
+    gradient: Matrix,
+    square: np.float32,
+    rate: np.float32,
+) -> None:
+    for place, value in zip(places, values):  # noqa: B905  (Numba has no `strict`)
+        squares[place] = min(squares[place] + square * value * value, _SETTLED)
+        own, step = (
+            weights[place],
+            rate * value / np.sqrt(np.float32(1) + squares[place] / _SETTLING),
+        )
+        for code in range(len(gradient)):
+            own[code] -= step * gradient[code]
+
+
 @kernel
-def _buffers(parts: Parts) -> tuple[Integers, Matrix]:
+def _buffers(parts: Parts) -> tuple[Places, Matrix]:
     size = parts[0].shape[1] + 4096
-    return np.empty(size, np.int64), np.empty(size, np.float32)
+    return np.empty(size, np.uint32), np.empty(size, np.float32)
 
 
 @kernel
 def _consult(weights: Matrix, parts: Parts, classes: int, opinions: Records) -> None:
     places, values = _buffers(parts)
-    chances = np.zeros(classes, np.float32)
+    chances = np.zeros(weights.shape[1], np.float32)
     for row in range(len(opinions)):
         size = _gather(weights, parts, row, places, values)
-        _predict(weights, places[:size], values, chances)
+        _predict(weights, places[:size], values, classes, chances)
         opinions[row].codes[:] = NONE
         for code in range(classes):
             cast(opinions[row], code, np.float64(chances[code]), np.int64(NONE))
