@@ -6,6 +6,7 @@ Every step takes input that has been checked, or checks before it changes anythi
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,7 @@ from novelstream.core.groups import SAMPLE, State, Tracked, drawn
 from novelstream.errors import InputError
 from novelstream.methods.base import ALERT, UNDOABLE
 from novelstream.storage.state import Stored
+from novelstream.tables.points import Points
 from novelstream.tables.rows import Rows
 from novelstream.verdicts import NOVEL, GroupClosed, Label
 from novelstream.wording import counted
@@ -122,8 +124,12 @@ def _teach(session: "Session", numbers: Integers, rows: Rows, codes: Integers) -
     for start in range(0, len(codes), BLOCK):
         part = slice(start, start + BLOCK)
         some = rows if len(codes) <= BLOCK else rows[part]
-        session.method.teach(numbers[part], session.encoder.encode(some), codes[part])
+        session.method.teach_lazily(numbers[part], partial(_points, session, some), codes[part])
     session.portray(rows, codes)
+
+
+def _points(session: "Session", rows: Rows, part: slice) -> Points:
+    return session.encoder.encode(rows[part])
 
 
 def learn(session: "Session", numbers: Integers, rows: Rows, labels: list[Label | None]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 MOST_PHRASES = 4
-_READ = 1000  # characters of each text
+_READ = 500  # characters of each text
 _WORDS, _CHARACTERS = 3, 6  # the longest phrase, in scripts with spaces and without
 _STEM = 4  # letters; words that begin alike are not both shown
 _LONGER = 0.6  # what each further word is worth, beside the first

@@ -43,6 +43,7 @@ from novelstream.verdicts import (
     Verdicts,
 )
 
+_MANY_CLASSES = 100  # later ones get smaller portraits
 _STATUSES = np.array(STATUSES)
 _NO_ROWS = np.empty(0, np.int64)
 _NO_REVISIONS = Revisions(_NO_ROWS, np.empty(0, object), _STATUSES[:0], _NO_ROWS)
@@ -120,7 +121,8 @@ class Session(Stored, tag="core.session"):
         """Remember the first labelled rows of each class."""
         for code in set(codes.tolist()) - {-1}:
             portrait = self.portraits.get(code)
-            if (room := SAMPLE - len(portrait or ())) > 0:
+            size = SAMPLE if code < _MANY_CLASSES else SAMPLE // 6
+            if (room := size - len(portrait or ())) > 0:
                 more = rows[np.flatnonzero(codes == code)[:room]]
                 self.portraits[code] = Rows.stack([portrait, more]) if portrait else more
 

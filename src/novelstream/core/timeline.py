@@ -38,7 +38,8 @@ class Timeline(Stored, tag="core.timeline"):
         lines = np.where(answers[:, 1] == KNOWN, answers[:, 0] + FLAGS, answers[:, 1] - 1)
         if (missing := lines.max(initial=0) + 1 - len(self.counts)) > 0:
             self.counts = np.pad(self.counts, ((0, missing), (0, 0)))
-        np.add.at(self.counts, (lines, np.arange(start, self.rows) // self.length), 1)
+        places = lines * STRETCHES + np.arange(start, self.rows) // self.length
+        np.add.at(self.counts.reshape(-1), places, 1)
 
     def edges(self) -> list[int]:
         """The first row of each stretch in use, and then the row after the last."""

@@ -88,7 +88,8 @@ class LearnedMetric(Embedding, tag="embeddings.learned-metric"):
         codes /= np.linalg.norm(codes, axis=1, keepdims=True)
         if not varies.any():
             return codes / (np.sqrt(_NOISE) if unit_spacing else 1)
-        centred = rows[:, varies] - rows[:, varies].mean(axis=0)
+        centred = rows.compress(varies, axis=1)
+        centred -= centred.mean(axis=0)
         axes, _ = _principal_axes(centred, _WIDEST, random)
         reduced = centred @ axes
         pairs, _ = _neighbours(reduced, classes)
@@ -164,12 +165,13 @@ def _nearest_by_side(products: Matrix, lengths: Matrix, classes: Integers, start
     near = np.full((2, len(products), 4), -1)
     best = np.full(near.shape, np.inf, np.float32)
     for probe in range(len(products)):
-        own = classes[start + probe]
+        own, within, across = classes[start + probe], best[0, probe, 3], best[1, probe, 3]
         for other in range(len(lengths)):
-            side = int(own != classes[other] and min(own, classes[other]) >= 0)
-            value = lengths[other] - 2 * products[probe, other]
-            if value < best[side, probe, 3] and other != start + probe:
-                keep_smallest(best[side, probe], near[side, probe], value, other)
+            side = (own != classes[other]) & (min(own, classes[other]) >= 0)
+            value = lengths[other] - np.float32(2) * products[probe, other]
+            if value < (across if side else within) and other != start + probe:
+                keep_smallest(best[int(side), probe], near[int(side), probe], value, other)
+                within, across = best[0, probe, 3], best[1, probe, 3]
     return near
 
 

@@ -26,6 +26,8 @@ ALERT = "alert"  # why a group is opened, if it is more than a question
 _FORMER = 800  # requests that are no longer pending, and whose rows can still be taught
 _STALE = 2000  # rows after which a request is worth half as much
 
+Encode = Callable[[slice], Points]  # gives the points of some of a call's rows
+
 
 @dataclass
 class Settings(Stored, tag="methods.settings"):
@@ -196,6 +198,10 @@ class Method(Stored, ABC, tag="methods.method"):
     @abstractmethod
     def teach(self, rows: Integers, points: Points, classes: Integers) -> None:
         """Take true labels. A row taught again is a correction; row -1 was never processed."""
+
+    def teach_lazily(self, rows: Integers, encode: Encode, classes: Integers) -> None:
+        """Like `teach`, for a method that has most rows' points already and need not ask."""
+        self.teach(rows, encode(slice(None)), classes)
 
     @abstractmethod
     def open_groups(self) -> Collection[int]:

@@ -168,10 +168,12 @@ class Schema(Stored, tag="tables.schema"):
         return self._read_frame(frame)
 
     def _read_frame(self, frame: pl.DataFrame) -> Rows:
+        if not self._other_names and frame.columns == self.number_names:
+            array = frame.to_numpy(order="c")  # quicker than a look at each column's type
+            if array.shape == frame.shape and array.dtype.kind in "biuf":
+                return Rows(np.array(array, np.float64, order="C"), {})
         frame = flat_frame(frame, self._whole)
         names = frame.columns
-        if names == self.number_names and not self._other_names:
-            return Rows(_to_numbers(frame), {})
         found = {match: name for name in names if (match := self._match(name))}
         found |= {name: name for name in names if name in found}
         if not found and len(frame):

@@ -8,7 +8,7 @@ import numpy as np
 
 from novelstream.arrays import Integers, Mask
 from novelstream.errors import InputError
-from novelstream.methods.base import UNDOABLE, Method
+from novelstream.methods.base import UNDOABLE, Encode, Method
 from novelstream.methods.exemplar import answers, fitting, learning, spreading
 from novelstream.methods.exemplar.gate import Gate
 from novelstream.methods.exemplar.grouping import release
@@ -45,9 +45,12 @@ class Teachable(Method, ABC, tag="exemplar.teachable"):
         }
 
     def teach(self, rows: Integers, points: Points, classes: Integers) -> None:
-        self._label(rows, points, classes, is_named=False)
+        self.teach_lazily(rows, points.__getitem__, classes)
 
-    def _label(self, rows: Integers, points: Points, classes: Integers, is_named: bool) -> None:
+    def teach_lazily(self, rows: Integers, encode: Encode, classes: Integers) -> None:
+        self._label(rows, encode, classes, is_named=False)
+
+    def _label(self, rows: Integers, encode: Encode, classes: Integers, is_named: bool) -> None:
         memory, start = self.memory, 0
         rows, classes = (np.ascontiguousarray(part, np.int64) for part in (rows, classes))
         while start < len(rows):
@@ -59,9 +62,9 @@ class Teachable(Method, ABC, tag="exemplar.teachable"):
             memory.meet(int(codes[-1]), self.now)
             slots, embedded = np.empty_like(numbers), memory.embedded
             if learning.find_slots(memory.graph, numbers, slots):
-                fresh, places = np.unique(slots, return_index=True)
-                memory.points.write(memory.count, points[start + places[fresh >= memory.count]])
-                embedded = embed(self.embedding, points[part])
+                points, (fresh, places) = encode(part), np.unique(slots, return_index=True)
+                memory.points.write(memory.count, points[places[fresh >= memory.count]])
+                embedded = embed(self.embedding, points)
             before, place = np.empty((len(slots), len(_FIELDS)), np.int64), 0
             while place < len(slots):
                 place, group = learning.learn(
@@ -124,7 +127,7 @@ class Teachable(Method, ABC, tag="exemplar.teachable"):
         self._settle(place, slots[0] if len(slots) else NONE, code)
         if len(slots):
             numbers, points = memory.rows["row"][slots], memory.points.take(slots)
-            self._label(numbers, points, np.full(len(slots), code), is_named=True)
+            self._label(numbers, points.__getitem__, np.full(len(slots), code), is_named=True)
 
     def dismiss(self, group: int) -> None:
         answers.close(self.memory, self.memory.place_of(group), DISMISSED, self.answer)
