@@ -46,6 +46,9 @@ VARIANTS = {
     "Old labels vote like new": tuned(recency=0),
     "Strangeness is no evidence": tuned(tilt=0),
     "Strange rows count in their class's arrivals": tuned(typicality=0),
+    "Real classes earn no false alerts": tuned(earnings=0),
+    "Alerts in a flood do not wait": tuned(back_off=1),
+    "No request is drawn at random": tuned(audits=0),
     "Earlier clusters hold no alert back": {"method": Exemplar(gate=OpenGate())},
 }
 
@@ -82,9 +85,8 @@ def score(scenarios, regime, make=default):
     for scenario in scenarios:
         run = replay(make(), scenario, regime)
         rows.append(measure(run) | {"stream": scenario.name})
-        if make is default:
-            stated, observed, sizes = confidence_reliability(run)
-            rows[-1]["gap"] = 100 * np.average(abs(stated - observed), weights=sizes)
+        stated, observed, sizes = confidence_reliability(run)
+        rows[-1]["gap"] = 100 * np.average(abs(stated - observed), weights=sizes)
     return pl.DataFrame(rows).fill_nan(None).with_columns(error=ERRORS.get(regime, "wrong"))
 
 
@@ -200,7 +202,15 @@ def false_alerts(names, load, arguments):
 def ablation(names, load, arguments):
     scenarios = [load(name, arguments.seed) for name in names]
     shuffled = [each for each in scenarios if each.name not in streams.CHRONOLOGICAL]
-    heading("Variant", "Error over the default's, delayed", "Asked", "Worst FPR, %", "Found, %")
+    heading(
+        "Variant",
+        "Error over the default's, delayed",
+        "Asked",
+        "Worst FPR, %",
+        "Alerts, delayed",
+        "Worst gap of confidence, asked",
+        "Found, %",
+    )
     usual = None
     for variant, options in VARIANTS.items():
         make = partial(default, **options)
@@ -210,6 +220,8 @@ def ablation(names, load, arguments):
             variant,
             *(geometric_mean(ratios(*pair)) for pair in zip(taught, usual, strict=True)),
             max(scores["FPR"].max() for scores in taught),
+            f"{taught[0]['alerts'].sum():.0f}",
+            f"{taught[1]['gap'].max():.0f}",
             found(score(shuffled, "named", make)),
         )
 

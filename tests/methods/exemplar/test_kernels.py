@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from novelstream import neighbours
+from novelstream.arrays import among
 from novelstream.embeddings.base import Identity
 from novelstream.embeddings.metric import LearnedMetric
 from novelstream.methods.base import Budget, Settings
@@ -224,3 +225,10 @@ def test_the_logistic_model_matches_a_step_of_gradient_descent():
     squares = np.minimum(squares + row**2 * (gradient**2).sum(), 1)
     expected = before - 2 * np.outer(row / np.sqrt(1 + squares / 0.02), gradient)
     assert model.weights[: len(row), :3] == pytest.approx(expected, abs=1e-5)
+
+
+def test_means_projections_and_membership_match_numpy():
+    points, rows, direction = floats(50, 7), np.array([3, 3, 49, 0]), np.arange(7.0)
+    assert neighbours.centre(points, rows) == pytest.approx(points[rows].mean(axis=0), abs=1e-6)
+    assert neighbours.along(points, rows, direction) == pytest.approx(points[rows] @ direction)
+    assert np.array_equal(among(np.arange(-1, 60), rows), np.isin(np.arange(-1, 60), rows))

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from novelstream import Detector
+from novelstream.methods.exemplar import Exemplar, Tuning
 from tests.streams import alerts, blobs, with_new_class
 
 
@@ -142,3 +143,33 @@ def test_rows_without_tokens_keep_their_class_when_the_memory_is_rebuilt():
         assert (verdicts.label == labels).all()
         assert (verdicts.status[labels == "blank"] != "novel").all()
         detector.teach(verdicts.row, labels)
+
+
+def test_a_class_taught_once_takes_the_ground_where_earlier_rows_were_missing():
+    """It overlaps a known class, whose thousand labels would otherwise outvote its few."""
+    random, right = np.random.default_rng(0), []
+    is_new = random.random(3000) < 0.3
+    known, later = random.normal(size=(2000, 6)), random.normal(size=(3000, 6))
+    later[is_new, 0] += 3.5
+    for spreading in (0, 1):
+        detector = Detector(Exemplar(tuning=Tuning(spreading=spreading))).fit(known)
+        detector.process(later[:100])
+        detector.teach(np.flatnonzero(is_new)[:2], ["new"] * 2)
+        right.append(
+            ((detector.process(later[100:]).label == "new") == is_new[100:])[-1000:].mean()
+        )
+    assert right[1] > max(right[0] + 0.04, 0.92)
+
+
+def test_random_requests_keep_confidence_honest_when_ordinary_rows_are_wrong():
+    """Half of one class turns into another that nothing tells from it."""
+    table, labels = blobs(20_000, seed=1, gap=3)
+    labels[(labels == "a") & (np.arange(20_000) % 2 == 0)] = "new"
+    detector, gaps, requests = Detector(label_budget=0.02).fit(*blobs(900, gap=3)), [], []
+    for part in table.iter_slices(100):
+        verdicts = detector.process(part)
+        detector.teach(verdicts.requests, labels[verdicts.requests])
+        gaps.append(verdicts.confidence.mean() - np.mean(verdicts.label == labels[verdicts.row]))
+        requests += verdicts.p_value[np.isin(verdicts.row, verdicts.requests)].tolist()
+    assert np.sum(np.array(requests) > 0.7) >= 5
+    assert abs(np.mean(gaps[100:])) < 0.1

@@ -5,7 +5,7 @@ import numpy as np
 from novelstream.arrays import Integers, Mask, Matrix
 from novelstream.methods.exemplar import spreading
 from novelstream.methods.exemplar.gate import Gate
-from novelstream.methods.exemplar.grouping import MOST_ALERTS, begin, release, vacancy
+from novelstream.methods.exemplar.group_table import MOST_ALERTS, begin, release, vacancy
 from novelstream.methods.exemplar.memory import Memory
 from novelstream.methods.exemplar.records import ALERT, ANSWERED, DRIFT, FREE, NONE, WEAK
 from novelstream.methods.exemplar.scanning import FEWEST

@@ -11,7 +11,7 @@ from novelstream.errors import InputError
 from novelstream.methods.base import UNDOABLE, Encode, Method
 from novelstream.methods.exemplar import answers, fitting, learning, spreading
 from novelstream.methods.exemplar.gate import Gate
-from novelstream.methods.exemplar.grouping import release
+from novelstream.methods.exemplar.group_table import release
 from novelstream.methods.exemplar.memory import RECENT, Memory, embed
 from novelstream.methods.exemplar.opinion import Opinion
 from novelstream.methods.exemplar.records import ANSWERED, DISMISSED, NONE

@@ -33,7 +33,7 @@ def set_visibility(memory: Memory, sample: Integers) -> None:
     is_fitted = np.zeros(len(rows), bool)
     is_fitted[sample] = True
     probes = np.flatnonzero(~is_fitted)
-    probes = probes[:: len(probes) // _PROBES + 1]
+    probes = probes[:: len(probes) // _PROBES + 1].copy()
     near = np.full((len(probes), LINKS), -1)
     _find(memory.graph, probes, near, memory.scratch)
     near = near[near >= 0]

@@ -9,12 +9,12 @@ from novelstream.arrays import Integers, Mask
 from novelstream.methods.base import REACH, Announcement, Judgement, Revision
 from novelstream.methods.exemplar import membership, scanning
 from novelstream.methods.exemplar.drift import departure, has_swollen
-from novelstream.methods.exemplar.gate import Gate, remoteness, rows_needed
+from novelstream.methods.exemplar.gate import Gate, rows_needed
+from novelstream.methods.exemplar.group_table import begin, release, vacancy
 from novelstream.methods.exemplar.memory import Memory
 from novelstream.methods.exemplar.records import (
     ALERT,
     ANSWERED,
-    DISMISSED,
     DRIFT,
     FREE,
     HELD,
@@ -25,12 +25,16 @@ from novelstream.methods.exemplar.records import (
     WEAK,
 )
 from novelstream.methods.exemplar.scanning import FEWEST
-from novelstream.methods.exemplar.splitting import deviations_apart, differ_as_usual, halves
+from novelstream.methods.exemplar.splitting import (
+    deviations_apart,
+    differ_as_usual,
+    halves,
+    leavers,
+)
 from novelstream.methods.exemplar.threshold import evidence_needed
 from novelstream.neighbours import squared_distances
 from novelstream.verdicts import NOVEL, UNKNOWN
 
-MOST_ALERTS, MOST_QUESTIONS = 64, 32  # groups open at once
 WHY = {
     WEAK: "weak",
     HELD: "usual",
@@ -235,42 +239,6 @@ class GroupKeeper:
 
     def _is_reported(self, slots: Integers) -> Mask:
         return self.memory.rows["row"][slots] > max(self.now - REACH, NONE)
-
-
-def begin(memory: Memory, place: int, cluster: Integers, state: int, now: int) -> None:
-    """Sets up a free place for a group that begins with these slots. It has no members yet."""
-    group, rows = memory.groups[place], memory.rows
-    group["state"], group["opened"], group["onset"] = state, now, cluster.min()
-    group["size"] = group["known_labels"] = group["next_scan"] = group["next_review"] = 0
-    group["answer"] = group["made_by"] = NONE
-    group["remoteness"] = remoteness(memory, rows["remoteness"][cluster])
-    group["code"] = np.bincount(rows["guess"][cluster]).argmax()
-
-
-def leavers(memory: Memory, members: Integers, sample: Integers, side: Mask) -> Integers:
-    """The members on the side of a cut through their sample that the first of them are not on."""
-    side, points = side if side[: 2 * FEWEST].mean() < 0.5 else ~side, memory.embedded
-    centres = np.stack([points[sample[~side]].mean(axis=0), points[sample[side]].mean(axis=0)])
-    return members[squared_distances(points[members], centres).argmin(axis=1) == 1]
-
-
-def vacancy(memory: Memory, state: int) -> int:
-    """A free place for a group in this state, or else that of the longest idle of least worth."""
-    states = memory.groups["state"]
-    rivals = states == ALERT if state == ALERT else (states >= WEAK) & (states < ALERT)
-    if np.count_nonzero(rivals) < (MOST_ALERTS if state == ALERT else MOST_QUESTIONS):
-        kinds = (states == kind for kind in (FREE, ANSWERED, DISMISSED, ALERT, HELD))
-        rivals = next((found for found in kinds if found.any()), states > FREE)
-    place = int(np.where(rivals, memory.groups["last_row"], np.inf).argmin())
-    release(memory, place)
-    return place
-
-
-def release(memory: Memory, place: int) -> None:
-    """Frees a place in the table, and the rows of the group that had it."""
-    if memory.groups[place]["state"] != FREE:
-        memory.move(memory.members(place), NONE)
-        memory.groups[place]["state"] = FREE
 
 
 def _spread_evenly(slots: Integers) -> Integers:

@@ -90,7 +90,7 @@ class LogisticModel(Opinion, tag="exemplar.logistic-model"):
         _consult(self.weights, _parts(PointStore(points)), self.classes, opinions)
         return opinions
 
-    def renumber(self, places: Places) -> None:
+    def renumber(self, places: Integers) -> None:
         kept = self.slots[places[self.slots] >= 0]
         self.slots, codes = places[kept], self.codes[kept]
         self.codes = np.full(len(places), NONE)

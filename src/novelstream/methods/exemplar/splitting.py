@@ -4,7 +4,8 @@ import numpy as np
 
 from novelstream.arrays import Integers, Mask, Matrix
 from novelstream.methods.exemplar.memory import Memory
-from novelstream.neighbours import along, centre
+from novelstream.methods.exemplar.scanning import FEWEST
+from novelstream.neighbours import along, centre, squared_distances
 
 _ROUNDS = 12  # of power iteration
 _SAMPLE = 500  # labelled rows that show how classes vary
@@ -30,6 +31,13 @@ def halves(points: Matrix, fewest: int) -> tuple[Mask, float]:
     side = np.zeros(count, bool)
     side[order[sizes[best] :]] = True
     return side, float(gaps[best] / (spread + 1e-12))
+
+
+def leavers(memory: Memory, members: Integers, sample: Integers, side: Mask) -> Integers:
+    """The members on the side of a cut through their sample that the first of them are not on."""
+    side, points = side if side[: 2 * FEWEST].mean() < 0.5 else ~side, memory.embedded
+    centres = np.stack([points[sample[~side]].mean(axis=0), points[sample[side]].mean(axis=0)])
+    return members[squared_distances(points[members], centres).argmin(axis=1) == 1]
 
 
 def deviations_apart(points: Matrix, one: Integers, other: Integers) -> float:
