@@ -10,7 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from novelstream import Detector, InputError, ModelFileError
-from novelstream.cli import fit
+from novelstream.cli import app
 from novelstream.tables import sentences
 from novelstream.tables.sentences import MOVED, SentenceTransformer
 
@@ -43,7 +43,7 @@ def test_the_command_fits_with_a_transformer_by_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     TABLE.write_csv("messages.csv")
     words = f"messages.csv -o model --label topic --column text=text --text-encoder {NAME}"
-    assert CliRunner().invoke(fit.app, words).exit_code == 0
+    assert CliRunner().invoke(app, f"fit {words}").exit_code == 0
     assert NAME.encode() in Path("model").read_bytes()
     assert Detector.load("model").predict(UNSEEN).tolist() == list(TOPICS)
 

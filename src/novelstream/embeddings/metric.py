@@ -21,7 +21,7 @@ _WIDEST = 128  # principal components that the metric is learned in
 _REST = 8  # random directions that stand for all that is left out
 _TOPICS, _VOCABULARY = 64, 16_384
 _RARE = 2039  # directions for all other tokens
-_RARE_LENGTH, _LEAST_ROWS = 0.3, 3  # of those; and the rows that a token must be in to be more
+_RARE_LENGTH, _LEAST_ROWS = 0.05, 3  # of those; and the rows that a token must be in to be more
 _WHITENING = 0.4  # the power of their spread by which the commonest topics are shrunk
 _NOISE = 1e-5  # the least variance assumed between neighbours; a column's range is 1
 

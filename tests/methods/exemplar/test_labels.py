@@ -155,10 +155,10 @@ def test_a_class_taught_once_takes_the_ground_where_earlier_rows_were_missing():
         detector = Detector(Exemplar(tuning=Tuning(spreading=spreading))).fit(known)
         detector.process(later[:100])
         detector.teach(np.flatnonzero(is_new)[:2], ["new"] * 2)
-        right.append(
-            ((detector.process(later[100:]).label == "new") == is_new[100:])[-1000:].mean()
-        )
-    assert right[1] > max(right[0] + 0.04, 0.92)
+        is_given = detector.process(later[100:]).label == "new"
+        right.append(is_given[is_new[100:]].mean())
+        assert is_given[~is_new[100:]].mean() < 0.01
+    assert right[1] > 1.5 * right[0]
 
 
 def test_random_requests_keep_confidence_honest_when_ordinary_rows_are_wrong():

@@ -16,6 +16,7 @@ from novelstream.search.compiling import bare_kernel
 from novelstream.tables.points import Points
 
 _PROBES, _SEARCHED = 300, 3000  # rows checked for being part of a cluster, and rows around them
+_CLUSTERED = 7.0  # the evidence for that
 _UNSEEN = 1.3  # a stream jumps this much farther than its short warm-up has shown
 _RUN = 24  # rows before a row that may be of its own cluster
 
@@ -80,7 +81,7 @@ def _weigh(graph: Graph, votes: Records) -> None:
 
 def find_known_clusters(memory: Memory, gate: Gate) -> None:
     """Tells the gate of the rows whose neighbours in their class came just before them."""
-    state, tuning = memory.state[0], memory.tuning[0]
+    state = memory.state[0]
     first = max(memory.count - _SEARCHED, 0)
     points, codes = memory.embedded[first : memory.count], memory.used["guess"][first:]
     probes = np.unique(np.linspace(0, len(points) - 1, _PROBES, dtype=int))
@@ -90,7 +91,7 @@ def find_known_clusters(memory: Memory, gate: Gate) -> None:
         if len(earlier) < 2 * _RUN:
             continue
         near = nearest(points[probe : probe + 1], points[earlier], LINKS)[0]
-        if -LINKS * np.log(1 - near.min() / len(earlier)) > tuning["question_evidence"]:
+        if -LINKS * np.log(1 - near.min() / len(earlier)) > _CLUSTERED:
             before = points[: earlier[-_RUN]]
             gap = np.sqrt(squared_distances(points[probe : probe + 1], before).min())
             gate.remember(0, _UNSEEN * float(gap / state["extent"]), stands_for, was_new=False)
