@@ -15,11 +15,19 @@ import numpy as np
 import polars as pl
 from river.anomaly import HalfSpaceTrees
 from scipy.sparse import random_array
+from sklearn.cluster import HDBSCAN
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from benchmarks import streams
-from novelstream import Detector
-from novelstream.evaluation import NearestNeighbour, Scenario, make_scenario, measure, replay
+from novelstream import Detector, discover
+from novelstream.evaluation import (
+    NearestNeighbour,
+    Scenario,
+    make_player,
+    make_scenario,
+    measure,
+    replay,
+)
 
 CALL = 10_000
 
@@ -90,6 +98,32 @@ def other_shapes(data: Path) -> Iterator[tuple[str, Scenario]]:
     yield "categories (`nsl_kdd`)", streams.load(data, "nsl_kdd", max_rows=30_000)
 
 
+def short_texts(data: Path) -> Iterator[Comparison]:
+    scenario = streams.load(data, "banking")
+    table, labels, first = scenario.table, scenario.labels, scenario.warm_up
+
+    def in_bulk(player: object) -> float:
+        player.fit(table[:first], labels[:first])
+        return rate(lambda: player.process(table[first:]), len(table) - first, 1)
+
+    for name, speed in [
+        ("`process`", in_bulk),
+        ("`delayed` loop", lambda p: loop_rate(p, scenario)),
+    ]:
+        ours = max(speed(Detector(threads=1)) for _ in range(3))
+        theirs = speed(make_player("linear"))
+        yield Comparison(
+            f"{name}: short texts (`banking`)", "rows", ours, "the `linear` baseline", theirs
+        )
+
+
+def hindsight(data: Path) -> Comparison:
+    table = streams.load(data, "letter").table
+    ours = rate(lambda: discover(table, threads=1), len(table))
+    theirs = rate(lambda: HDBSCAN(min_cluster_size=10, copy=True).fit(table), len(table), 1)
+    return Comparison("`discover`: `letter`", "rows", ours, "scikit-learn's HDBSCAN", theirs)
+
+
 def compare(data: Path) -> Iterator[Comparison]:
     model, fresh = taught(data)
     matrix = fresh.to_numpy().astype(np.float32)
@@ -104,6 +138,8 @@ def compare(data: Path) -> Iterator[Comparison]:
         ours = max(loop_rate(Detector(threads=1), scenario) for _ in range(2))
         theirs = loop_rate(NearestNeighbour(), scenario)
         yield Comparison(f"`delayed` loop: {name}", "rows", ours, "the `knn` baseline", theirs)
+    yield from short_texts(data)
+    yield hindsight(data)
 
 
 def report_latencies(data: Path) -> None:
