@@ -86,7 +86,7 @@ def score(scenarios, regime, make=default):
         run = replay(make(), scenario, regime)
         rows.append(measure(run) | {"stream": scenario.name})
         stated, observed, sizes = confidence_reliability(run)
-        rows[-1]["gap"] = 100 * np.average(abs(stated - observed), weights=sizes)
+        rows[-1]["gap"] = 100 * np.sum(abs(stated - observed) * sizes) / max(np.sum(sizes), 1)
     return pl.DataFrame(rows).fill_nan(None).with_columns(error=ERRORS.get(regime, "wrong"))
 
 

@@ -200,3 +200,17 @@ def test_a_move_is_no_drift_once_it_has_far_more_rows_than_its_class_had():
     assert any("moved" in question.why for question in detector.questions)
     flood = moved(blobs(1000, ("b",), 2)[0], "x5", random.normal(4.5, 0.1, 1000))
     assert alerts(detector.process(flood))
+
+
+def test_a_rare_and_diffuse_class_that_grows_ten_times_commoner_is_seldom_announced():
+    random = np.random.default_rng(0)
+
+    def draw(count, share):
+        labels = random.choice(3, count, p=[(1 - share) / 2, (1 - share) / 2, share])
+        rows = random.normal(size=(count, 6)) * np.where(labels == 2, 3, 0.3)[:, None]
+        rows[np.arange(count), labels] += 12
+        return rows, labels
+
+    streams = (np.vstack([draw(3000, 0.02)[0], draw(6000, 0.2)[0]]) for _ in range(12))
+    said = [Detector().fit(*draw(400, 0.02)).process(rows) for rows in streams]
+    assert sum(bool(alerts(verdicts)) for verdicts in said) <= 3

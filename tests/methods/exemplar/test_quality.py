@@ -43,12 +43,12 @@ def test_a_network_is_updated_and_the_memory_embedded_again():
     assert not alerts(verdicts)
 
 
-def on_digits(regime, orders=3):
-    """The mean measures over several orders, in each of which five digits begin late."""
+def on_digits(regime):
+    """The mean measures over ten orders, in each of which five digits begin late."""
     rules, digits = Rules(label_delay=200, label_budget=0.03, step=20), load_digits()
     scenarios = (
         make_scenario(digits.data, digits.target, seed=seed, shuffle=True, warm_up=300)
-        for seed in range(orders)
+        for seed in range(10)
     )
     runs = (replay(Detector(label_budget=0.03), one, regime, rules) for one in scenarios)
     return pl.DataFrame(map(measure, runs)).mean().row(0, named=True)
@@ -64,6 +64,6 @@ def test_error_on_digits_stays_low(regime, error, most):
 
 
 def test_new_digits_are_found_by_alerts_alone():
-    scores = on_digits("named", orders=10)
+    scores = on_digits("named")
     assert scores["classes_found"] >= 0.6 * scores["classes_due"]
     assert scores["false_alerts"] <= 0.3 * scores["alerts"]

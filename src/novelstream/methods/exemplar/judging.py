@@ -9,6 +9,7 @@ from novelstream.methods.exemplar.novelty import (
     against_recent,
     novelty_of,
     p_value_of,
+    surprise_of,
     track_quantiles,
 )
 from novelstream.methods.exemplar.records import (
@@ -149,12 +150,11 @@ def judge(
     Returns where it stopped, how many slots at the front of `scratch.queue` are in that cluster
     with the last row, and the evidence for it.
     """
-    state, tuning, is_live = graph.state[0], graph.tuning[0], first_row != SCREENING
+    state, is_live = graph.state[0], first_row != SCREENING
     for place in range(start, stop):
         now, vote = first_row + place, votes[place]
         row = begin_row(graph, points, place, now, now) if is_live else scratch.rows[0]
         novelty = novelty_of(graph, np.float64(vote.gap), np.float64(vote.rival))
-        row.surprise = min(-np.log(p_value_of(graph.held_out, novelty)), tuning.most_surprise)
         row.is_suspect = novelty > state.suspicious
         found, group = np.int64(0), NOBODY
         if row.is_suspect:
@@ -164,7 +164,7 @@ def judge(
         trust = add_neighbours_votes(graph, found, scratch, vote, row)
         share = blend(graph, vote, opinions[place], row)
         share = _DISPUTED if favour_newcomers(graph, found, scratch, row) else share
-        row.group = group
+        row.group, row.surprise = group, surprise_of(graph, novelty, np.int64(row.guess))
 
         kind = graph.groups[group].state if group >= 0 else FREE
         gap = row.remoteness = min(_nearest_followed(graph, found, scratch), row.gap)

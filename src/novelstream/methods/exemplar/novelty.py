@@ -18,6 +18,7 @@ _MOST_SHIFT = 1.5  # so that no flood can pass for usual
 _SHARPNESSES = np.array([2, 3, 4, 6, 9, 14])
 _TRIED = 600  # rows on which each sharpness is tried
 _PAIRED = 128  # rows whose distances give the extent
+_PRIOR_ROWS = 2  # of no strangeness, that each class is taken to have
 _WIDEST_SPREAD = 0.8
 
 
@@ -47,6 +48,15 @@ def p_value_of(held_out: Floats, novelty: float) -> float:
         low, high = (middle + 1, high) if held_out[middle] < novelty else (low, middle)
     p_value = (1 + len(held_out) - low) / (1 + len(held_out))
     return p_value * np.exp(-_TAIL * max(novelty - held_out[-1], 0))
+
+
+@step
+def surprise_of(graph: Graph, novelty: float, code: int) -> float:
+    """For a row of this class. All rows of a rare or diffuse one are far from its labels."""
+    surprise = (
+        -np.log(p_value_of(graph.held_out, novelty) + 1e-300) - graph.classes[code].strangeness
+    )
+    return min(max(surprise, 0.0), graph.tuning[0].most_surprise)
 
 
 @inlined
@@ -97,10 +107,19 @@ def measure_scales(graph: Graph, sample: Integers, even: Integers, scratch: Scra
     least_spread = 0.005 + 0.5 / len(raw)
     state["middle"], state["spread"] = middle, np.clip(high - middle, least_spread, _WIDEST_SPREAD)
     held_out = np.sort((raw - middle) / state["spread"]) + _TIE
+    graph.classes["strangeness"] = _strangeness(raw, graph.rows["label"][sample], graph.classes)
     state["suspicious"] = np.quantile(held_out, 1 - tuning["suspect_share"])
     state["decile"] = state["usual_decile"] = max((high - middle) / state["spread"], 1)
     state["median"] = state["weighed"] = 0
     return held_out
+
+
+def _strangeness(novelties: Floats, codes: Integers, classes: Records) -> Floats:
+    """Of each class of the warm-up. One taught later is watched as keenly as can be."""
+    ranks = len(novelties) - np.sort(novelties).searchsorted(novelties)
+    excess = np.bincount(codes, np.log(len(novelties) / ranks) - 1, len(classes))
+    usual = excess / (np.bincount(codes, minlength=len(classes)) + _PRIOR_ROWS)
+    return usual.clip(0) * (classes["since"] < 0)
 
 
 def _spacing(gaps: Floats, same: float) -> float:

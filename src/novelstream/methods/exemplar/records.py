@@ -81,6 +81,7 @@ VOTE = _record(
 )
 CLASS = _record(
     labelled="f8",
+    strangeness="f8",  # by how much its own labelled rows are more surprising than others
     since="i8",  # the row count when it was first taught; NONE for the warm-up's
 )
 GROUP = _record(

@@ -26,7 +26,7 @@ class Tuning(Stored, tag="exemplar.tuning"):
     tilt: float = 1.25  # evidence for each unit of a neighbourhood's mean surprise
     most_surprise: float = 10.0  # that one row can have: minus the log of its p-value
     least_surprise: float = 1.25  # of an alert's rows on average; ordinary ones have 1
-    evidence_offset: float = -0.7  # added to the log of `false_alert_interval`, for an alert
+    evidence_offset: float = -0.1  # added to the log of `false_alert_interval`, for an alert
     earnings: float = 0.8  # false alerts that a class pays for by proving new
     question_evidence: float = 6.0  # that makes a cluster worth a question
 

@@ -6,7 +6,7 @@ from novelstream.arrays import Integers
 from novelstream.methods.exemplar import confidence
 from novelstream.methods.exemplar.gate import Gate
 from novelstream.methods.exemplar.memory import Memory, embed
-from novelstream.methods.exemplar.novelty import held_out_votes, novelty_of, p_value_of
+from novelstream.methods.exemplar.novelty import held_out_votes, novelty_of, surprise_of
 from novelstream.methods.exemplar.opinion import Opinion
 from novelstream.methods.exemplar.records import LINKS, NONE, Graph, Records, Scratch
 from novelstream.methods.exemplar.scanning import LEAST_WEIGHT
@@ -73,10 +73,9 @@ def _weigh(graph: Graph, votes: Records) -> None:
     for slot in range(len(votes)):
         row, vote = graph.rows[slot], votes[slot]
         row.novelty = novelty_of(graph, np.float64(vote.gap), np.float64(vote.rival))
-        surprise = -np.log(p_value_of(graph.held_out, np.float64(row.novelty)))
-        row.surprise = min(surprise, tuning.most_surprise)
-        row.weight = np.exp(-tuning.typicality * row.surprise) + LEAST_WEIGHT
         row.guess = row.label if row.label >= 0 else vote.codes[0]
+        row.surprise = surprise_of(graph, np.float64(row.novelty), np.int64(row.guess))
+        row.weight = np.exp(-tuning.typicality * row.surprise) + LEAST_WEIGHT
 
 
 def find_known_clusters(memory: Memory, gate: Gate) -> None:
