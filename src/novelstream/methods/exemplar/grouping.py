@@ -50,6 +50,7 @@ _SLACK = 1.0  # of evidence that an exact search may lose
 _COMPARED = 4  # groups that a cluster is set beside
 _FEW_LABELS = 2 * FEWEST  # of a class that they cannot yet be expected to cover
 _BESIDE = 0.5  # links to such labels, for each row of a cluster
+_STRAY = 0.7  # of a cluster's median surprise
 _UNLIKELY = 0.01  # that a cluster began with a group, and yet has only later rows
 
 
@@ -193,7 +194,10 @@ class GroupKeeper:
 
     def _open(self, cluster: Integers, state: int, place: int, code: int = NONE) -> None:
         """Opens a group, or raises the weak one at `place`."""
-        if len(cluster) < FEWEST or not self._is_reported(cluster).any():
+        if len(cluster) < FEWEST:
+            return
+        cluster = self._without_strays(cluster)
+        if not self._is_reported(cluster).any():
             return
         memory, rows = self.memory, self.memory.rows
         if place < 0:
@@ -209,6 +213,12 @@ class GroupKeeper:
         numbers = rows["row"][members[self._is_reported(members)]]
         found = Announcement(self.now, int(group["id"]), numbers, int(group["code"]), WHY[state])
         self.judgement.announcements.append(found)
+
+    def _without_strays(self, cluster: Integers) -> Integers:
+        """A known row that happened to arrive beside a new class is far less strange than that."""
+        surprises = self.memory.rows["surprise"][cluster]
+        ordered = np.sort(surprises)
+        return cluster[surprises >= min(_STRAY * ordered[len(ordered) // 2], ordered[-FEWEST])]
 
     def _grown(self, members: Integers, place: int) -> Integers:
         """The members, followed by the free rows that belong with them."""
