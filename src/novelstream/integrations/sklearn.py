@@ -1,5 +1,6 @@
 """novelstream as a scikit-learn classifier and an embedding transformer."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -50,6 +51,7 @@ class _TableEstimator(BaseEstimator):
         )
 
 
+@dataclass(repr=False, eq=False)
 class NoveltyClassifier(ClassifierMixin, _TableEstimator):
     """A `Detector` as a classifier that can also say how strange a row is.
 
@@ -60,21 +62,12 @@ class NoveltyClassifier(ClassifierMixin, _TableEstimator):
         detector_: The fitted `Detector`.
     """
 
-    def __init__(
-        self,
-        method: str = "exemplar",
-        false_alarm_rate: float = 0.01,
-        label_budget: float = 0.01,
-        columns: dict[str, str] | None = None,
-        embedding: str | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.method = method
-        self.false_alarm_rate = false_alarm_rate
-        self.label_budget = label_budget
-        self.columns = columns
-        self.embedding = embedding
-        self.random_state = random_state
+    method: str = "exemplar"
+    false_alarm_rate: float = 0.01
+    label_budget: float = 0.01
+    columns: dict[str, str] | None = None
+    embedding: str | None = None
+    random_state: int | np.random.RandomState | None = 0
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -129,6 +122,7 @@ class NoveltyClassifier(ClassifierMixin, _TableEstimator):
         return labels
 
 
+@dataclass(repr=False, eq=False)
 class EmbeddingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _TableEstimator):
     """Maps a raw table to the float32 vectors in which novelstream measures distance.
 
@@ -139,17 +133,10 @@ class EmbeddingTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _T
         embedder_: The fitted `Embedder`.
     """
 
-    def __init__(
-        self,
-        embedding: str = "metric",
-        columns: dict[str, str] | None = None,
-        parameters: dict[str, Any] | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.embedding = embedding
-        self.columns = columns
-        self.parameters = parameters
-        self.random_state = random_state
+    embedding: str = "metric"
+    columns: dict[str, str] | None = None
+    parameters: dict[str, Any] | None = None
+    random_state: int | np.random.RandomState | None = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
