@@ -46,10 +46,10 @@ def test_every_action_is_replayed_exactly(store, model):
     do(store, "forget", label="mail")
     store.commit([Submission("arrow", to_arrow(pl.DataFrame(draw(5000)[0])))])
     assert any((store.folder / "journal.inputs").iterdir())
-    status = views.status(store)
+    status = views.get_status(store)
     crash(store)
     again = Store(model, store.folder)
-    assert views.status(again) == status
+    assert views.get_status(again) == status
     rows = with_new_kind("flood", seed=5)
     assert (
         again.stream.model.process(rows)

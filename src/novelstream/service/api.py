@@ -1,9 +1,11 @@
 """The HTTP routes. Each hands its work to the worker, and holds no logic of its own."""
 
 from collections.abc import AsyncIterable, Callable
+from functools import wraps
+from inspect import Signature, signature
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Header, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from prometheus_client import generate_latest
 
@@ -16,7 +18,6 @@ from novelstream.service.store import RefusedError, Store, Submission
 
 MOST_KEY_LENGTH = 200
 _PROMETHEUS = "text/plain; version=0.0.4; charset=utf-8"
-Limit = Annotated[int, Query(ge=1, le=1000)]
 
 router = APIRouter()
 
@@ -27,12 +28,6 @@ async def _change(request: Request, action: str, body: bytes) -> Response:
         raise RefusedError(422, f"Idempotency-Key: over {MOST_KEY_LENGTH} characters")
     reply = await request.app.state.worker.change(Submission(action, body, key))
     return Response(reply, media_type=ARROW if action == "arrow" else JSON)
-
-
-async def _view(request: Request, look: Callable[[Store], Any]) -> Response:
-    # Encoded on the worker's thread, before the next change can alter what it refers to.
-    body = await request.app.state.worker.call(lambda store: to_json(look(store)))
-    return Response(body, media_type=JSON)
 
 
 def _taking(content: dict[str, Any]) -> dict[str, Any]:
@@ -90,123 +85,24 @@ for _path, _verb in ({f"/v1/{verb}": verb for verb in VERBS} | _RESOURCES).items
     _add_verb(_path, _verb)
 
 
-@router.get("/v1/status")
-async def get_status(request: Request) -> Response:
-    """`rows` is the count processed."""
-    return await _view(request, views.status)
+def _add_view(path: str, look: Callable[..., Any], media_type: str) -> None:
+    """The route has the view's name, docstring and parameters, with the request for its store."""
+
+    @wraps(look)
+    async def answer(request: Request, **given: Any) -> Response:
+        # Encoded on the worker's thread, before the next change can alter what it refers to.
+        encode: Callable[[Any], bytes] = to_json if media_type == JSON else bytes
+        body = await request.app.state.worker.call(lambda store: encode(look(store, **given)))
+        return Response(body, media_type=media_type)
+
+    store, *others = signature(look).parameters.values()
+    parameters = [store.replace(name="request", annotation=Request), *others]
+    answer.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    router.get(path)(answer)
 
 
-@router.get("/v1/verdicts")
-async def get_verdicts(
-    request: Request, row: Annotated[list[Number], Query(max_length=1000)]
-) -> Response:
-    """The verdicts that earlier rows got, and their values. Expired rows are left out."""
-    return await _view(request, lambda store: {"verdicts": views.remembered(store, row)})
-
-
-@router.get("/v1/verdicts/{row}/explanation")
-async def explain_verdict(request: Request, row: Number) -> Response:
-    """Why a remembered row got its verdict: its nearest labelled rows, and the telling columns."""
-    return await _view(request, lambda store: views.explanation(store, row))
-
-
-@router.get("/v1/questions")
-async def get_questions(request: Request, limit: Limit = 50, examples: Number = 5) -> Response:
-    """What a person should answer next, most valuable first: groups, and single rows."""
-    return await _view(
-        request, lambda store: {"questions": views.questions(store, limit, examples)}
-    )
-
-
-@router.get("/v1/requests")
-async def get_requests(request: Request, limit: Limit = 200) -> Response:
-    """The rows whose labels are wanted, each with its verdict and its values."""
-    return await _view(request, lambda store: {"requests": views.requests(store, limit)})
-
-
-@router.get("/v1/requests/{row}")
-async def get_request(request: Request, row: Number) -> Response:
-    """The question on a row, with its explanation. It is refused once it has been answered."""
-    return await _view(request, lambda store: views.request(store, row))
-
-
-@router.get("/v1/groups")
-async def get_groups(request: Request, limit: Limit = 200) -> Response:
-    """The open groups, most urgent first."""
-    return await _view(request, lambda store: {"groups": store.stream.detector.groups[:limit]})
-
-
-@router.get("/v1/groups/{group}")
-async def get_group(request: Request, group: Number) -> Response:
-    """Any group that can be answered, announced or not."""
-    return await _view(request, lambda store: store.stream.detector.group(group))
-
-
-@router.get("/v1/groups/{group}/review")
-async def review_group(request: Request, group: Number) -> Response:
-    """A group with its typical, newest and least typical rows, and some of the nearest class."""
-    return await _view(request, lambda store: views.group_review(store, group))
-
-
-@router.get("/v1/groups/{group}/rows.csv")
-async def download_group(request: Request, group: Number) -> Response:
-    """Those of a group's rows that are remembered. No cell is a formula in a spreadsheet."""
-    contents = await request.app.state.worker.call(lambda store: views.group_csv(store, group))
-    return Response(contents, media_type="text/csv")
-
-
-@router.get("/v1/classes")
-async def get_classes(request: Request, recent: bool = False) -> Response:
-    """Each class's known rows between `edges`, over the whole stream or its latest rows."""
-    return await _view(request, lambda store: views.classes(store, recent))
-
-
-@router.get("/v1/classes/examples")
-async def get_class_examples(request: Request, label: str) -> Response:
-    """Recent ordinary rows of a class, or else rows that it was taught with."""
-    return await _view(request, lambda store: views.class_examples(store, label))
-
-
-@router.get("/v1/incidents")
-async def get_incidents(request: Request) -> Response:
-    """A monitor's open incidents, and then its latest and worst ended ones."""
-    return await _view(request, lambda store: {"incidents": views.incidents(store).listing()})
-
-
-@router.get("/v1/incidents/{incident}")
-async def get_incident(request: Request, incident: Number) -> Response:
-    """An incident, with the readings of its source's `metrics` around it."""
-    return await _view(request, lambda store: views.incidents(store).detail(incident))
-
-
-@router.get("/v1/activity")
-async def get_activity(request: Request) -> Response:
-    """The latest events and labels in brief, newest first, and which answers are `undoable`."""
-    return await _view(request, views.activity)
-
-
-@router.get("/v1/map")
-async def get_map(request: Request) -> Response:
-    """Recent rows and groups' examples, laid out in two dimensions."""
-    return await _view(request, lambda store: {"points": store.stream.detector.map().to_dicts()})
-
-
-@router.get("/v1/history")
-async def get_history(request: Request) -> Response:
-    """Running counts of flagged rows, at three resolutions keyed by rows a point."""
-    return await _view(request, lambda store: store.actions.history.views())
-
-
-@router.get("/v1/events")
-async def get_events(request: Request, after: Number = 0, limit: Limit = 100) -> Response:
-    """The events whose `event_id` is above `after`, oldest first."""
-    return await _view(request, lambda store: {"events": views.events(store, after, limit)})
-
-
-@router.get("/v1/events/counts")
-async def count_events(request: Request, after: Number = 0) -> Response:
-    """How many of the events whose `event_id` is above `after` there are of each kind."""
-    return await _view(request, lambda store: store.journal.count_events(after))
+for _path, _view in views.VIEWS.items():
+    _add_view(_path, *_view)
 
 
 async def _feed_start(
@@ -232,18 +128,11 @@ async def follow_events(
         yield ServerSentEvent(data=event, id=str(event["event_id"]))
 
 
-@router.get("/v1/model")
-async def download_model(request: Request) -> Response:
-    """The present state as a model file, for a backup or for the library."""
-    contents = await request.app.state.worker.call(lambda store: store.stream.model.to_bytes())
-    return Response(contents, media_type="application/octet-stream")
-
-
 @router.get("/metrics")
 async def get_metrics(request: Request) -> Response:
     """Prometheus metrics."""
     metrics = request.app.state.metrics
-    metrics.status = await request.app.state.worker.call(views.status)
+    metrics.status = await request.app.state.worker.call(views.get_status)
     return Response(generate_latest(metrics), media_type=_PROMETHEUS)
 
 
