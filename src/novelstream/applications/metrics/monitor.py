@@ -61,12 +61,6 @@ class Scores(Tabular):
         """ "ok" or "late" if the row was judged; else "learning", "repeat" or "empty"."""
         return np.array(STATUSES)[self.codes]
 
-    def counts(self) -> dict[str, int]:
-        """How many rows have each status."""
-        return dict(
-            zip(STATUSES, np.bincount(self.codes, minlength=len(STATUSES)).tolist(), strict=True)
-        )
-
     def to_polars(self) -> pl.DataFrame:
         columns = {"row": self.row, "score": self.score, "alarm": self.alarm}
         return pl.DataFrame(
