@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import polars as pl
 
 from novelstream.errors import InputError
 from novelstream.io.readers import Reader
+from novelstream.runtime.files.blocks import Blocks
 from novelstream.runtime.files.hashing import Hashes
 from novelstream.runtime.files.tail import LeftOpenError, Pausable, Tail
 
@@ -90,6 +91,8 @@ class FileCursor(Cursor):
         self.settled: tuple[int, int] | None = None  # rows and digest, without the provisional
         self.provisional: list[int] = []
         self.repeats: Counter[int] = Counter()  # provisional rows of an earlier pass
+        self.blocks = Blocks()
+        self._judged = np.empty(0, np.uint64)
         self.left_open = self._is_skipping = False
         self._hashes, self._fresh = np.empty(0, np.uint64), np.empty(0, np.int64)
         self._written = min(self.status.st_mtime, time.time())
@@ -110,9 +113,17 @@ class FileCursor(Cursor):
         self._is_skipping = False
         return self.rows == rows
 
-    def expect_repeats(self, hashes: list[int]) -> None:
-        self.repeats = Counter(hashes)
-        if hashes and len(self._hashes):
+    def skim(self) -> Iterator[tuple[pl.DataFrame, Hashes]]:
+        """Pass over all the rows."""
+        self._is_skipping = True
+        while len(frame := self.peek()):
+            yield frame, self._hashes
+            self.advance(len(frame))
+
+    def expect_repeats(self, provisional: list[int], judged: Hashes) -> None:
+        """`judged` has, in its place, the hash of each row that was judged in another file."""
+        self.repeats, self._judged = Counter(provisional), judged
+        if len(self._hashes):
             self._drop_repeats()
 
     @property
@@ -144,18 +155,21 @@ class FileCursor(Cursor):
             self.settled = self.settled or (self.rows, self.digest)
             self.provisional += hashes.tolist()
         self.rows, self.digest = self.rows + int(end), int(digests[-1])
+        self.blocks = self.blocks.extended(hashes)
 
     def _take(self, frame: pl.DataFrame) -> None:
         super()._take(frame)
         self._hashes, self._fresh = self._hash_rows(frame), np.arange(len(frame))
-        if self.repeats:
+        if self.repeats or self.rows < len(self._judged):
             self._drop_repeats()
 
     def _drop_repeats(self) -> None:
         left, fresh = self.repeats.copy(), np.ones(len(self._hashes), bool)
         candidates = self._hashes if self.reader.assembles else self._hashes[:1]
-        for place, value in enumerate(candidates.tolist()):
+        for place, value in enumerate(candidates.tolist() if left else ()):
             fresh[place], left[value] = left[value] <= 0, left[value] - 1
+        judged = self._judged[self.rows : self.rows + len(fresh)]
+        fresh[: len(judged)] &= judged != self._hashes[: len(judged)]
         self._waiting, self._fresh = self._waiting.filter(fresh), np.flatnonzero(fresh)
         self.advance(0)
 

@@ -4,11 +4,13 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from novelstream.errors import InputError
 from novelstream.io.readers import Reader
@@ -21,9 +23,11 @@ from novelstream.runtime.files.bookmarks import (
 )
 from novelstream.runtime.files.cursor import ABANDONED, SETTLED, SUPERSEDED, FileCursor
 from novelstream.runtime.files.finding import live_name, rotated_files
-from novelstream.runtime.files.hashing import hash_rows
+from novelstream.runtime.files.hashing import Hashes, hash_rows
 from novelstream.runtime.files.matching import Match, Matcher, falls_short
+from novelstream.runtime.files.overlap import NewFile
 from novelstream.tables.times import Clock
+from novelstream.wording import counted
 
 _CLOCK_SLACK = 2 * 10**9  # nanoseconds; gzip and some file systems round a file's time
 
@@ -43,6 +47,7 @@ class Reading:
     cursor: FileCursor
     origin: str
     bookmark: Bookmark | None = None
+    repeated: list[Bookmark] = field(default_factory=list)  # the files whose rows it has too
 
 
 class Files:
@@ -112,6 +117,8 @@ class Files:
             self.bookmarks.record(reading.bookmark, reading.cursor, done)
 
     def close(self, reading: Reading, done: bool = False) -> None:
+        for earlier in reading.repeated if done else ():
+            earlier["outdated"] = True
         self.record(reading, done)
         reading.cursor.close()
         self.open.pop(identity(reading.cursor.status), None)
@@ -172,9 +179,7 @@ class Files:
         """Move the cursor past the rows that were judged. False if none of the file is to be."""
         cursor, key = reading.cursor, self.bookmarks.key(reading.cursor.path)
         alike = self.bookmarks.alike(cursor)
-        times = cursor.peek()[:1].get_column(self._clock, default=None) if alike else None
-        is_dated = times is not None and Clock(times).is_dated
-        best = self._matcher.best(cursor, alike, reading.origin, is_dated)
+        best = self._matcher.best(cursor, alike, reading.origin)
         is_fresh = time.time() - cursor.status.st_mtime < SETTLED
         is_copy = best and best.original and self._is_read_anyway(best.original, cursor)
         is_part = any(falls_short(cursor, each, is_fresh and self._follow) for each in alike)
@@ -183,6 +188,8 @@ class Files:
                 self._deferred[cursor.path] = _version(cursor.status)
             if not only_known and not self._follow:
                 self._say(f"{cursor.path} is left out, as a copy of rows that are read elsewhere.")
+            return False
+        if (judged := self._judged_elsewhere(reading, best, is_fresh and self._follow)) is None:
             return False
         if cursor.rows != (rows := best.rows if best else 0):
             cursor.close()
@@ -194,18 +201,63 @@ class Files:
             if not again.skip_to(rows) or (best and best.digest != again.digest):
                 return False
         reading.bookmark = self._take_over(reading, best, key) if best else None
+        reading.cursor.expect_repeats(best.repeats if best else [], judged)
         if not best:
             reading.bookmark = {"path": key, "origin": reading.origin}
-            if self.bookmarks.latest(key):
+            if self.bookmarks.latest(key) and not reading.repeated:
                 self._say(f"{cursor.path} is a new file, so it is read from its top.")
             if cursor.tail.began_in_mid_line:
                 self._say(f"{cursor.path} begins with the rest of a line, which is left out.")
         return True
 
+    def _judged_elsewhere(
+        self, reading: Reading, match: Match | None, may_be_partial: bool
+    ) -> Hashes | None:
+        """The hash of each row that an earlier file had, and 0 for the others. None: look later."""
+        path, own = reading.cursor.path, match and match.bookmark
+        earlier = [pair for pair in self.bookmarks.sketches() if pair[0] is not own]
+        if not earlier or (own and own["done"]):
+            return np.empty(0, np.uint64)
+        file = self._skim(path, reading.origin)
+        judged, doubts = np.zeros_like(file.hashes), []
+        for bookmark, blocks in earlier:
+            if not (overlap := file.overlap(blocks, bookmark["origin"] == reading.origin)):
+                continue
+            if may_be_partial and not own and len(judged) - overlap.rows[-1] <= blocks.size + 1:
+                return None  # so far it ends in old rows, and more may be on their way
+            name = Path(bookmark["path"]).name
+            if not overlap.is_proven:
+                doubts.append((overlap.rows, name))
+                continue
+            if not (overlap.is_complete or reading.repeated):
+                self._say(
+                    f"{path}: the rows of the earlier {name} are remembered only in blocks of "
+                    f"{blocks.size:,}. Where a block is cut or changed, they are judged again."
+                )
+            judged[overlap.rows] = file.hashes[overlap.rows]
+            reading.repeated.append(bookmark)
+        if count := np.count_nonzero(judged[match.rows if match else 0 :]):
+            self._say(f"Passing over {counted(int(count), 'row')} of {path}, judged before.")
+        for rows, name in doubts[:1] if not (own or reading.repeated) else ():
+            self._say(
+                f"{path} shares {counted(len(rows), 'row')} with the earlier {name}. All are "
+                "judged: they are undated, too few or too uniform to tell repeats from new rows."
+            )
+        return judged if reading.repeated else judged[:0].copy()
+
+    def _skim(self, path: Path, origin: str) -> NewFile:
+        numbers, texts = ([name for name in part if name != self._clock] for part in self._columns)
+        hashes, values, is_dated = [np.empty(0, np.uint64)], [np.empty(0, np.uint64)], False
+        with closing(self._cursor(path, origin, follow=False)) as cursor:
+            for frame, part in cursor.skim():
+                if not cursor.rows and self._clock in frame.columns:
+                    is_dated = Clock(frame[self._clock].drop_nulls()[:1]).is_dated
+                hashes.append(part)
+                values.append(hash_rows(frame, numbers, texts) if self._clock else part)
+        return NewFile(np.concatenate(hashes), np.concatenate(values), is_dated)
+
     def _take_over(self, reading: Reading, match: Match, key: str) -> Bookmark:
         cursor, bookmark = reading.cursor, match.bookmark
-        again = [] if match.is_whole else bookmark["provisional"]
-        cursor.expect_repeats(bookmark.get("repeats", []) + again)
         # A file that has grown is being written, unless its writer just ends no last line.
         grew = bookmark["path"] == key and cursor.status.st_size > bookmark["signature"][0] > 0
         if grew and not (self._follow or (match.is_whole and bookmark.get("settled"))):

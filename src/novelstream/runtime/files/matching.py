@@ -1,6 +1,5 @@
 """Which bookmark a file continues, if any, to judge by its rows."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -24,6 +23,12 @@ class Match(NamedTuple):
     def is_whole(self) -> bool:
         return self.rows == self.bookmark["rows"]
 
+    @property
+    def repeats(self) -> list[int]:
+        """The hashes of provisional rows that were judged, and may come again."""
+        again = [] if self.is_whole else self.bookmark["provisional"]
+        return [*self.bookmark.get("repeats", []), *again]
+
 
 class Matcher:
     """`open_file` takes a path and its origin, and gives a cursor that does not wait."""
@@ -36,9 +41,7 @@ class Matcher:
     ) -> None:
         self._bookmarks, self._open_file, self._columns = bookmarks, open_file, columns
 
-    def best(
-        self, cursor: FileCursor, alike: list[Bookmark], origin: str, is_dated: bool
-    ) -> Match | None:
+    def best(self, cursor: FileCursor, alike: list[Bookmark], origin: str) -> Match | None:
         """The longest match. The cursor is left wherever the search ended."""
         key = self._bookmarks.key(cursor.path)
         found = [*_matches(cursor, alike), *self._from_format_1(cursor, key, origin)]
@@ -46,12 +49,7 @@ class Matcher:
         for match in found:
             original = self._original(match.bookmark, cursor)
             # Beside its original, and not named after it, a file merely begins with the same rows.
-            # But rows with dates do not recur, so the next export of a series repeats the last.
-            if (
-                not original
-                or is_rotation(cursor.path.name, original.name)
-                or (is_dated and _is_next_export(cursor.path, original))
-            ):
+            if not original or is_rotation(cursor.path.name, original.name):
                 return match._replace(original=original)
         return None
 
@@ -71,11 +69,6 @@ class Matcher:
                 with closing(self._open_file(cursor.path, key)) as other:
                     if format_1.has_ends(other, bookmark["rows"], bookmark["ends"], *self._columns):
                         yield Match(other.rows, other.digest, bookmark)
-
-
-def _is_next_export(path: Path, original: Path) -> bool:
-    stems = {re.sub(r"[\W\d_]", "", each.name) for each in (path, original)}
-    return len(stems) == 1 and path.resolve().parent == original.resolve().parent
 
 
 def falls_short(cursor: FileCursor, bookmark: Bookmark, is_being_written: bool) -> bool:

@@ -1,0 +1,196 @@
+"""Exports that overlap: each row is judged once, and no new row is taken for an old one."""
+
+import random
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from novelstream import ChangeDetector, Detector
+from novelstream.applications.metrics import Monitor
+from novelstream.io.readers import Reader
+from novelstream.runtime.files import blocks, bookmarks
+from novelstream.runtime.files.inputs import Files
+from tests.metrics.machines import fleet
+
+pytestmark = pytest.mark.usefixtures("model")
+WRITERS = {"csv": "write_csv", "jsonl": "write_ndjson", "json": "write_json"}
+WRITERS |= {"parquet": "write_parquet", "arrow": "write_ipc"}
+
+
+class Runs:
+    """What a model's runs read. The column `n` tells rows apart, but the model lacks it."""
+
+    def __init__(self, clock="at"):
+        self.state = {"files": [], "numbers": ["level"], "texts": ["host", *filter(None, [clock])]}
+        self.clock, self.rows, self.said = clock, [], []
+
+    def files(self, follow=False):
+        return Files(self.state, Path.cwd(), Reader, follow, self.said.append, self.clock)
+
+    def run(self, table, name="export.csv", stop_after=None):
+        if table is not None:
+            getattr(table, WRITERS[name.rpartition(".")[2]])(name)
+        files = self.files()
+        for reading in files.look([[Path(name)]]):
+            while len(frame := reading.cursor.peek()[:stop_after]):
+                self.rows += frame["n"].to_list()
+                reading.cursor.advance(len(frame))
+                if stop_after:
+                    break
+            files.close(reading, done=not stop_after)
+
+    def has_said(self, words):
+        return any(words in remark for remark in self.said)
+
+
+def events(count, seed=0, tied=1, levels=None):
+    chance, start = np.random.default_rng(seed), datetime(2024, 3, 1)
+    level = chance.integers(levels, size=count) if levels else chance.normal(size=count)
+    times = [str(start + timedelta(minutes=n // tied)) for n in range(count)]
+    hosts = chance.choice(["web", "db"], count)
+    return pl.DataFrame({"n": range(count), "at": times, "host": hosts, "level": level})
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_sliding_windows_give_each_row_once(seed):
+    chance = random.Random(seed)
+    is_dated, is_varied = chance.random() < 0.7, chance.random() < 0.6
+    table = events(2500, seed, chance.choice([1, 1, 7]), None if is_varied else 3)
+    has_late_rows = is_dated and is_varied
+    delays = [chance.choice([0] * 60 + [30, 200]) * has_late_rows for _ in range(len(table))]
+    table = table.with_columns(arrival=pl.col("n") + pl.Series(delays), tie=pl.col("n").shuffle(1))
+    orders = [["n"], ["n"], *[["host", "n"], ["at", "tie"], ["arrival", "n"]] * has_late_rows]
+    order, newest_first = chance.choice(orders), chance.random() < 0.4
+    pattern = chance.choice(["export.", "export-{}.", "{}-download."]) + chance.choice([*WRITERS])
+    runs, start, end, expected = Runs("at" * is_dated), 0, 300, set()
+    for day in range(7):
+        window = table.filter(pl.col("n") >= start, pl.col("arrival") < end)
+        stop_after = chance.choice([None, None, 5])
+        runs.run(window.sort(order, descending=newest_first), pattern.format(day), stop_after)
+        runs.run(None, pattern.format(day))
+        expected.update(window["n"])
+        start, end = chance.randint(start + 1, end - 150), end + chance.randint(1, 300)
+    assert sorted(runs.rows) == sorted(expected)
+
+
+def test_identical_rows_at_the_boundary_are_counted():
+    table, runs = events(300), Runs()
+    table = pl.concat([table[:200], *[table[199]] * 4, table[200:]]).with_columns(
+        n=pl.int_range(304)
+    )
+    runs.run(table[:202])
+    runs.run(table[50:])
+    assert runs.rows == list(range(304))
+
+
+def test_a_revised_row_is_judged_again_alone():
+    table, runs = events(300), Runs()
+    runs.run(table[:200])
+    table[199, "level"] = 9.0
+    runs.run(table[50:])
+    assert runs.rows == [*range(200), *range(199, 300)]
+
+
+@pytest.mark.parametrize(("levels", "again"), [(None, []), (2, [99])])
+def test_one_shared_row_is_a_repeat_only_where_values_never_recur(levels, again):
+    table, runs = events(200, levels=levels), Runs()
+    runs.run(table[:100])
+    runs.run(table[99:])
+    assert runs.rows == [*range(100), *again, *range(100, 200)]
+    assert runs.has_said("shares 1 row with the earlier export.csv") == bool(again)
+
+
+@pytest.mark.parametrize("clock", ["at", ""])
+@pytest.mark.parametrize("busy", [(0, 0), (0, 50), (100, 150), (150, 200)])
+def test_machines_that_idle_alike_are_all_judged(clock, busy):
+    runs, is_busy = Runs(clock), pl.col("n").is_between(*busy, closed="left")
+    for host in range(3):
+        level = pl.when(is_busy).then("level").otherwise(0.0)
+        runs.run(events(200, host).with_columns(level, host=pl.lit("-")), f"host{host}.csv")
+    assert len(runs.rows) == 600
+    assert runs.has_said("too uniform") or not clock
+
+
+@pytest.mark.parametrize("levels", [1, 3, 40, 400, 4000])
+def test_rows_of_one_date_that_are_equal_by_chance_are_all_judged(levels):
+    runs, sizes = Runs(), [2000, 30, 2000, 500]
+    for hour, size in enumerate(sizes):
+        runs.run(events(size, hour, levels=levels).with_columns(at=pl.lit("2024-03-01")))
+    assert len(runs.rows) == sum(sizes)
+
+
+def test_undated_rows_that_every_start_writes_are_judged_every_time():
+    runs = Runs("")
+    for day in (1, 2):
+        runs.run(pl.concat([events(20 * day, day), events(60), events(50, day + 2)]))
+    assert len(runs.rows) == 280 and runs.has_said("shares 60 rows")
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("late", [[], [700]])
+def test_a_long_export_repeats_at_most_the_blocks_that_it_cuts(monkeypatch, newest_first, late):
+    monkeypatch.setattr(blocks, "MOST_BLOCKS", 128)
+    table, runs = events(1500), Runs()
+    runs.run(table[:1003].filter(~pl.col("n").is_in(late)).sort("n", descending=newest_first))
+    runs.run(table[301:].sort("n", descending=newest_first))
+    assert set(runs.rows) == set(range(1500))
+    assert len(runs.rows) - 1500 <= 7 + 8 * len(late) and runs.has_said("blocks of 8")
+
+
+def test_what_is_kept_of_the_rows_is_bounded(monkeypatch):
+    monkeypatch.setattr(bookmarks, "_ALL_BLOCKS", 1000)
+    table, runs = events(4000), Runs()
+    for day in range(70):
+        runs.run(events(100, day + 1), f"other{day}.csv")
+    kept = [len(each["blocks"][0]) for each in runs.state["files"] if "blocks" in each]
+    assert sum(kept) <= 1000 and len(kept) == 64
+    runs = Runs()
+    for start in range(0, 3601, 100):
+        runs.run(table[start : start + 400])
+    assert runs.rows == list(range(4000))
+
+
+def test_a_followed_export_waits_while_it_has_only_old_rows():
+    table, runs = events(300), Runs()
+    runs.run(table[:200])
+    table[50:150].write_csv("export.csv")
+    files = runs.files(follow=True)
+    assert not list(files.look([[Path("export.csv")]]))
+    table[50:].write_csv("export.csv")
+    (reading,) = files.look([[Path("export.csv")]])
+    assert reading.cursor.peek()["n"].to_list() == list(range(200, 300))
+    files.close(reading)
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("run --warm-up 900", Detector),
+        ("monitor --warm-up 900", Monitor),
+        ("changes", ChangeDetector),
+    ],
+)
+def test_a_command_makes_of_sliding_exports_what_it_makes_of_the_whole(command, line, kind):
+    table = fleet(800)
+    table.write_csv("whole.csv")
+    command(f"{line} whole.csv --model once -o once.csv")
+    for start in range(0, len(table) - 600, 300):
+        table[start : start + 1200].write_csv("week.csv")
+        command(f"{line} week.csv --model daily -o daily.csv")
+    assert kind.load("daily").rows == kind.load("once").rows
+    assert pl.read_csv("daily.csv")[:, :3].equals(pl.read_csv("once.csv")[:, :3])
+
+
+def test_threads_in_a_sliding_log_are_judged_once(command):
+    def calls(threads):
+        return "".join(f"{pid} {name}(3) = 0\n" for pid in threads for name in ("read", "write"))
+
+    Path("normal.log").write_text(calls(range(100, 200)))
+    command("syscalls baseline normal.log -o host")
+    for start in (300, 310, 330):
+        Path("today.log").write_text(calls(range(start, start + 40)))
+        command("syscalls detect today.log --model host -o out.csv")
+    assert pl.read_csv("out.csv")["id"].to_list() == list(range(300, 370))
