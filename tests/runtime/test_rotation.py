@@ -144,6 +144,30 @@ def test_rotated_files_sort_oldest_first():
     assert [path.name for path in finding.expand(Path("[ab]*"))] == names
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        "31.12.2023.csv 28.02.2024.csv 01.03.2024.csv",
+        "log_12-31-2023.csv log_02-28-2024.csv log_03-01-2024.csv",
+        "a_11_01_24.csv a_01_02_24.csv a_02_02_24.csv",
+        "23-12-31.csv 24-01-01.csv 24-01-02.csv",
+        "28Feb2024.csv 1Mar2024.csv 02Apr2024.csv",
+        "sales_Dec_2023.csv sales_Feb_2024.csv sales_April_2024.csv",
+        "2024-Feb-28.csv 2024-Mar-01.csv 2024-Apr-01.csv",
+        "28.02.2024/9.csv 28.02.2024/10.csv 01.03.2024/1.csv",
+        "28.02.2024_09-02-11.csv 28.02.2024_10-01-10.csv 01.03.2024_08-00-00.csv",
+        "2024-03-01_09-02-11.csv 2024-03-01_10-01-10.csv 2024-03-02_01-01-10.csv",
+        "v1.2.11.csv v1.3.10.csv v2.1.10.csv",
+    ],
+)
+def test_files_that_are_named_by_date_sort_by_it(names):
+    paths = [Path("in", name) for name in names.split()]
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    assert finding.expand(Path("in")) == paths
+
+
 def test_no_file_that_is_still_there_is_forgotten(command, monkeypatch):
     monkeypatch.setattr(bookmarks, "GONE_REMEMBERED", 2)
     for day in range(4):

@@ -42,7 +42,7 @@ _MONTHS = (  # English, German, French, Spanish, Italian, Portuguese and Dutch
     "nov november novembre noviembre novembro",
     "dec december dez dezember déc décembre dic diciembre dicembre dezembro",
 )
-_MONTH = "|".join(" ".join(_MONTHS).split())
+MONTH = "|".join(" ".join(_MONTHS).split())
 # Hours east. Any other name counts as 0, which is right for every difference within its zone.
 _ZONES = {"west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3, "jst": 9}
 _ZONES |= {"kst": 9, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13, "hst": -10, "akst": -9}
@@ -85,7 +85,7 @@ _UNCLEAR = r"(^|[^\d:./-])\d\d?[-/.] ?\d"
 _ISO_START = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d:?\d\d)?")
 _CLEAR_DAY = re.compile(
     r"\d{4}([-/.]) ?\d\d?\1 ?\d\d?\.?|\d{8}|\d{6}|\d{4}-\d\d-?"
-    rf"|(?:[1-9]\d{{3}}[-/ ])?(?:\d\d?[-/. ]*)?(?:{_MONTH})\b"
+    rf"|(?:[1-9]\d{{3}}[-/ ])?(?:\d\d?[-/. ]*)?(?:{MONTH})\b"
     r"[-/., ]*(?:\d\d?\b[-/, ]*)?(?:\d\d|[1-9]\d{3})?"  # dateutil makes 2001 of 0001
 )
 _COULD_BE_TIME = re.compile(
@@ -132,7 +132,7 @@ def _could_be_time(text: str | None) -> bool:
 
 @lru_cache(maxsize=1 << 12)
 def _has_time_shape(shape: str) -> bool:
-    has_parts = re.search(rf"(?i)1\s*[:年년]|1[-/.]1+[-/.]1|1{{6}}|\b(?:{_MONTH})\b", shape)
+    has_parts = re.search(rf"(?i)1\s*[:年년]|1[-/.]1+[-/.]1|1{{6}}|\b(?:{MONTH})\b", shape)
     return bool(has_parts and are_times(pl.Series([shape])))
 
 
@@ -160,6 +160,17 @@ def read_times(cells: pl.Series, form: str | None = None, zones: bool = True) ->
     seconds = clock.read(cells, zones, dates_only=True)
     microseconds = pl.Series(cells.name, np.round(seconds * 1e6)).cast(pl.Int64, strict=False)
     return microseconds.cast(pl.Datetime("us"))
+
+
+def read_days(texts: list[str]) -> Floats:
+    """Dates in no order, as seconds: by the reading that suits the most and keeps them closest."""
+    readings = _readings(pl.Series(texts), list(ORDERS))
+
+    def misfit(seconds: Floats) -> tuple[int, float]:
+        read = seconds[np.isfinite(seconds)]
+        return -len(read), np.ptp(read) if len(read) else 0
+
+    return min(readings, key=misfit)
 
 
 def zone_offsets(times: pl.Series) -> Floats:

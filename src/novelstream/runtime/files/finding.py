@@ -4,15 +4,27 @@ import glob
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+
+from novelstream.tables.times import MONTH, read_days
 
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$")
 _STAMP = r"[._-]\d[\d._:T-]*"  # a number, a date or Zeek's span of time
 _ROTATED = re.compile(rf"(.+?)(?:{_STAMP}|\.old|{_STAMP}(\.[A-Za-z]\w*))")
 _NUMBERED = re.compile(r"(.+\.[A-Za-z]\w*|[^.]+)\.(\d{1,3})")  # by logrotate: higher is older
 _EDITORS = re.compile(r"^~\$|~$")  # Excel's mark on an open workbook, and a backup
+_DATE = re.compile(  # one that begins with its year is in order already. A time may follow
+    r"\d{4}[-._]?\d\d[-._]?\d\d[-._T\d]*|(?<!\d)(?P<day>\d\d?([-._])\d\d?\2(?:\d\d){1,2}"
+    rf"|(?:\d{{1,4}}[-._ ]?)?(?<![^\W\d_])(?:{MONTH})"
+    r"[-._ ]?(?:\d\d?[-._, ]+)?(?:\d\d){1,2})(?!\d)(?P<rest>[-._T\d]*)",
+    re.IGNORECASE,
+)
 _LAST = "\U0010ffff"
 
 
@@ -25,7 +37,7 @@ def expand(given: Path) -> list[Path]:
     else:
         pattern = str(given)
     found = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207 (it skips hidden files)
-    return sorted((p for p in found if p.is_file() and not _EDITORS.search(p.name)), key=_age)
+    return _oldest_first(p for p in found if p.is_file() and not _EDITORS.search(p.name))
 
 
 def is_pattern(given: Path) -> bool:
@@ -50,9 +62,9 @@ def rotated_files(folder: Path) -> dict[str, list[Path]]:
     """A folder's files by the name that each may have been rotated from, oldest first."""
     paths: list[Path] = []
     with suppress(OSError):
-        paths = sorted(folder.iterdir(), key=_age)
+        paths = _oldest_first(folder.iterdir())
     if (here := folder.absolute()).name == "current":  # Zeek archives to a folder for each day
-        paths = [*sorted(here.parent.glob("[0-9]*/*"), key=_age), *paths]
+        paths = [*_oldest_first(here.parent.glob("[0-9]*/*")), *paths]
     found = defaultdict(list)
     for path in paths:
         if (name := live_name(path.name)) != path.name:
@@ -66,6 +78,27 @@ def key_of(path: Path, folder: Path) -> str:
         return os.path.relpath(path.resolve(), folder)
     except ValueError:  # on another drive
         return str(path.resolve())
+
+
+def _oldest_first(paths: Iterable[Path]) -> list[Path]:
+    listed = list(paths)
+    days = _sortable(
+        frozenset(m["day"] for p in listed for m in _DATE.finditer(str(p)) if m["day"])
+    )
+
+    def respelt(date: re.Match[str]) -> str:
+        return days[date["day"]] + date["rest"] if date["day"] in days else date[0]
+
+    return sorted(listed, key=lambda p: _age(Path(_DATE.sub(respelt, str(p))) if days else p))
+
+
+@lru_cache(maxsize=64)  # a follower lists the same files again and again
+def _sortable(dates: frozenset[str]) -> dict[str, str]:
+    """`2024-02-28` for `28.02.2024` or `28Feb2024`."""
+    written = sorted(dates)
+    spaced = [re.sub(r"_|(?<=\d)(?=[^\W\d_])|(?<=[^\W\d_])(?=\d)", "-", date) for date in written]
+    seconds = zip(written, read_days(spaced) if dates else (), strict=True)
+    return {date: str(np.datetime64(int(n), "s"))[:10] for date, n in seconds if np.isfinite(n)}
 
 
 def _age(path: Path) -> Any:
