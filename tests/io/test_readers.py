@@ -170,6 +170,39 @@ def test_a_key_may_hold_lists_in_one_batch_and_single_values_in_another(saved, a
     assert read_table(path)["a"].to_list() == ["x", '["y", "z"]', "2", None]
 
 
+@pytest.mark.parametrize(
+    "page",
+    [
+        lambda rows: {"data": rows},
+        lambda rows: {"count": 5, "page": 1, "results": rows},
+        lambda rows: {"kind": "list", "nextPageToken": "x", "items": rows},
+        lambda rows: {"took": 3, "hits": {"total": {"value": 5}, "hits": rows}},
+    ],
+)
+@pytest.mark.parametrize(("indent", "between"), [(None, "\n"), (None, ""), (2, "\n")])
+def test_pages_of_an_answer_give_their_records(saved, any_cut, page, indent, between):
+    pages = [page([{"n": n} for n in part]) for part in ([0, 1], [2, 3], [4], [])]
+    text = between.join(json.dumps(each, indent=indent) for each in pages)
+    for whole in text, json.dumps(pages):
+        assert read_table(saved(whole)).to_dicts() == [{"n": n} for n in range(5)]
+    with pytest.raises(InputError, match="page 5 has no array"):
+        read_table(saved(text + '\n{"error": "slow down"}'))
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_records_that_hold_an_array_of_objects_are_not_pages(saved, indent):
+    orders = [{"id": n, "total": 9, "next_day": True, "items": [{"a": 1}] * 2} for n in range(3)]
+    text = "\n".join(json.dumps(order, indent=indent) for order in orders)
+    assert read_table(saved(text))["id"].to_list() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("numbers", [[], ["n"]])
+def test_a_rare_unit_leaves_the_other_spellings_as_they_are(saved, numbers):
+    text = "n;m\n" + "".join(f"1.{n:03},5 Stk;0,5\n" for n in range(20)) + "1e3;1\n2 s;1\n"
+    expected = [1000.5 + n for n in range(20)] + [1000, 2000]
+    assert Reader(saved(text), numbers=numbers).take()["n"].to_list() == expected
+
+
 def test_a_long_json_file_keeps_its_rows_and_line_numbers(saved):
     text = "".join(f'{{"row": {row}}}\n' for row in range(5000))
     assert read_table(saved(text))["row"].to_list() == list(range(5000))

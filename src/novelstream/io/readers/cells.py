@@ -9,11 +9,12 @@ import polars as pl
 from novelstream.io.names import folded
 from novelstream.io.quantities import (
     ABBREVIATED,
+    ANY_UNIT,
     FACTORS,
+    NO_UNIT,
     QUANTITY,
     read_quantity,
     share_a_unit,
-    without_unit,
 )
 from novelstream.io.records import KeyCensus, flattened
 from novelstream.io.words import MISSING_WORDS, TRUTHS
@@ -96,15 +97,13 @@ class Typer:
             return cells.cast(pl.Float64)
         # A glance at the start spares most text columns a whole conversion.
         start = cells.drop_nulls().head(_GLANCE)
-        if len(words := self._parse(start)[1]) and share_a_unit(words.to_list()):
-            cells = _without_units(cells, self._parse(cells)[1])
-            self._plain[cells.name], words = pl.String(), words.clear()
-        if len(words) < len(start):
-            values, others = self._parse(cells)
+        words = self._parse(start)[1]
+        if (has_unit := share_a_unit(words.to_list())) or len(words) < len(start):
+            values, others = self._parse(cells, any_unit=has_unit)
             if others.is_empty():
                 self._remember(cells, values)
                 return values
-            if self._plain.get(cells.name) is not None or len(others) <= 0.1 * cells.count():
+            if has_unit or cells.name in self._plain or len(others) <= 0.1 * cells.count():
                 self._plain[cells.name] = pl.String()
                 return values.cast(pl.String).fill_null(cells)  # the caller decides what it is
         self._found_text.add(name)
@@ -112,9 +111,7 @@ class Typer:
         return cells
 
     def _converted(self, cells: pl.Series, name: str) -> pl.Series:
-        values, others = self._parse(cells, TRUTHS)
-        if len(others):
-            values, others = self._parse(_without_units(cells, others), TRUTHS)
+        values, others = self._parse(cells, TRUTHS, any_unit=True)
         self._remember(cells, values)
         if len(others):
             self.unreadable.setdefault(name, Unreadable(0, others[0])).count += len(others)
@@ -128,7 +125,7 @@ class Typer:
             self._plain[cells.name] = values.dtype
 
     def _parse(
-        self, cells: pl.Series, truths: Collection[str] = ("true", "false")
+        self, cells: pl.Series, truths: Collection[str] = ("true", "false"), any_unit: bool = False
     ) -> tuple[pl.Series, pl.Series]:
         """The cells as numbers or booleans, and those that are neither these nor missing."""
         grouped = self.thousands == "." and cells.str.contains(".", literal=True).any()
@@ -137,7 +134,7 @@ class Typer:
             return values, cells.clear()
         # Tidying is slow, and what needs it is mostly the same few words.
         written = cells.unique() if grouped else cells.filter(values.is_null()).unique()
-        tidy = cells.replace(written, _as_plain_numbers(written, self.thousands))
+        tidy = cells.replace(written, _as_plain_numbers(written, self.thousands, any_unit))
         absent = tidy.is_in(MISSING_WORDS - {"nan"}).fill_null(True)
         values = _numbers(
             tidy.set(absent, None).replace({word: str(TRUTHS[word]) for word in truths})
@@ -147,10 +144,6 @@ class Typer:
         return values, cells.filter(values.is_null() & ~absent)
 
 
-def _without_units(cells: pl.Series, unread: pl.Series) -> pl.Series:
-    return cells.replace({text: without_unit(text) for text in unread.unique()})
-
-
 def _numbers(cells: pl.Series) -> pl.Series:
     """Integers if all are, so that long ones stay exact."""
     floats = cells.cast(pl.Float64, strict=False)
@@ -158,11 +151,14 @@ def _numbers(cells: pl.Series) -> pl.Series:
     return integers if integers.null_count() == floats.null_count() else floats
 
 
-def _as_plain_numbers(cells: pl.Series, thousands: str | None) -> pl.Series:
+def _as_plain_numbers(cells: pl.Series, thousands: str | None, any_unit: bool) -> pl.Series:
     """Numbers as spreadsheets show them, rewritten as programs do."""
     written = cells.str.normalize("NFKC").str.strip_chars()
-    cells = written.str.to_lowercase()
-    parts = cells.str.extract_groups(QUANTITY).struct.unnest()
+    parts = written.str.to_lowercase().str.extract_groups(QUANTITY).struct.unnest()
+    if any_unit:
+        cells = cells.str.strip_chars()
+        cells = cells.zip_with(cells.str.contains(NO_UNIT), cells.str.replace(ANY_UNIT, "$1"))
+    cells = cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     cells = (parts["before"] + parts["number"] + parts["after"]).fill_null(cells)
     cell = pl.first().str.replace(r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$|^\u2212(.+)$", "-$1$2$3")
     spaced = cell.str.contains(r"^[+-]?[1-9]\d{0,2}([ ']\d{3})+[.,]\d+$")

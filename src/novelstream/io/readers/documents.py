@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -15,6 +16,15 @@ from novelstream.io.records import as_json, flattened
 
 _GAP = re.compile(r"[\s,]*")
 _BATCH = 10_000  # records
+# A page of an API's answer has a sign of a next one, or nothing but remarks beside its records.
+_PAGING = re.compile(
+    r"(?i)(^|[.@_])(next_?(page\w*|token|cursor|link|url|offset)?|cursor|continuation\w*|scroll_id"
+    r"|has_?(more|next\w*)|pag(ing|ination)|(per|total)_?pages?|page_?(size|info))($|\.)"
+)
+_REMARK = re.compile(
+    r"(?i)(.*\.)?(page|offset|limit|start|count|total(_?(count|results|size))?|prev(ious)?|status|ok"
+    r"|success|took|timed_out|max_score|total\.\w+)|_?(meta(data)?|links|shards)\..*"
+)
 
 
 def is_document(sample: Sample) -> bool | None:
@@ -25,7 +35,11 @@ def is_document(sample: Sample) -> bool | None:
         return False
     if not first.rstrip().endswith(b"}") and re.match(rb'\{\s*(".*)?$', first):
         return True
-    if rest.strip() or not re.search(rb'":\s*\[\s*\{', first):
+    if not re.search(rb'":\s*\[\s*\{', first):
+        return False
+    if rest.strip():
+        with suppress(InputError, UnicodeError):
+            return _is_page(next(_values(first.decode())))
         return False
     return sample.complete or None  # a lone line that holds records, unless another follows
 
@@ -33,13 +47,13 @@ def is_document(sample: Sample) -> bool | None:
 def read_document(opened: Opened) -> Iterator[pl.DataFrame]:
     text = opened.whole("give one object on each line, as `jq -c '.[]'` does").decode("utf-8-sig")
     values = list(_values(text))
-    if len(values) == 1 and isinstance(values[0], dict):
-        lists = {name: cell for name, cell in flattened(values[0]) if _is_records(cell)}
-        if lists:
-            name = max(lists, key=lambda name: len(lists[name]))
-            opened.remarks.append(f"is one JSON object; its rows were taken from {name!r}")
-            values = lists[name]
     records = [each for value in values for each in (value if type(value) is list else [value])]
+    if records and (name := _longest_list(records[0])):
+        is_lone = len(values) == 1 and values[0] is records[0]
+        if _is_page(records[0]) or (is_lone and len(dict(flattened(records[0]))[name]) > 1):
+            what = "one JSON object" if len(records) == 1 else f"{len(records):,} pages of JSON"
+            opened.remarks.append(f"is {what}; its rows were taken from {name!r}")
+            records = list(_records_in(records, name))
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise InputError(f"item {number:,} is not a JSON object")
@@ -67,5 +81,28 @@ def _values(text: str) -> Iterator[Any]:
         yield value
 
 
+def _longest_list(value: Any) -> str | None:
+    """The name of an object's longest array of objects."""
+    cells = flattened(value) if type(value) is dict else ()
+    sizes = {name: len(cell) for name, cell in cells if _is_records(cell)}
+    return max(sizes, key=sizes.__getitem__, default=None)
+
+
 def _is_records(cell: Any) -> bool:
-    return type(cell) is list and len(cell) > 1 and all(type(each) is dict for each in cell)
+    return type(cell) is list and len(cell) > 0 and all(type(each) is dict for each in cell)
+
+
+def _is_page(value: Any) -> bool:
+    """Unlike an order with its items, which is one row."""
+    if not (records := _longest_list(value)):
+        return False
+    others = [name for name, _ in flattened(value) if name != records]
+    return any(map(_PAGING.search, others)) or all(map(_REMARK.fullmatch, others))
+
+
+def _records_in(pages: list[Any], name: str) -> Iterator[Any]:
+    for number, page in enumerate(pages, 1):
+        records = dict(flattened(page)).get(name) if type(page) is dict else None
+        if type(records) is not list:  # as an error in place of an answer has none
+            raise InputError(f"page {number:,} has no array {name!r}, unlike the first")
+        yield from records
