@@ -30,6 +30,11 @@ MINUTES = pl.int_range(pl.len()).over("host")
             "w",
             ["host"],
         ),
+        (
+            lambda t: t.with_columns(day=t["time"].dt.day(), hour=t["time"].dt.hour()).drop("time"),
+            None,
+            ["host"],
+        ),
         (lambda t: t.with_columns(region=pl.lit("eu")), "time", ["host"]),
         (lambda t: t.with_columns(region=t["host"] + "eu"), "time", ["host", "region"]),
         (lambda t: t.with_columns(pl.col("host").str.tail(1).cast(int)), "time", ["host"]),

@@ -108,3 +108,21 @@ def test_the_summary_says_how_columns_were_read():
         "id (follows the row order, like a counter; not modelled): n",
         "category (2 values): protocol",
     ]
+
+
+@pytest.mark.parametrize(
+    ("columns", "kind"),
+    [
+        ({"Year": [2024] * 400, "Month": SHUFFLED % 2 + 1, "hour": SHUFFLED % 24}, "context"),
+        ({"order_year": [2024] * 400, "orderDayOfMonth": SHUFFLED % 9 + 1}, "context"),
+        ({"month": ["March"] * 300 + ["April"] * 100}, "context"),
+        ({"year": [2024] * 400}, "context"),
+        ({"year": 1990 + SHUFFLED % 30}, "number"),
+        ({"hour": ROWS % 24, "day_of_week": ROWS // 24 % 7}, "number"),
+        ({"visits_per_day": SHUFFLED % 30, "visits_per_hour": SHUFFLED % 5}, "number"),
+        ({"day": abs(NOISE), "hr": 60 + SHUFFLED % 40}, "number"),
+    ],
+)
+def test_a_date_that_is_spread_over_columns_is_not_modelled(columns, kind):
+    found = infer_columns(pl.DataFrame(columns | {"level": NOISE}))
+    assert [column.kind for column in found] == [kind] * len(columns) + ["number"]

@@ -1,5 +1,6 @@
 """Column names as people write them: padded, repeated, or in another letter case."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -32,6 +33,10 @@ def literal(name: str) -> str:
 def folded(name: str) -> str:
     """Equal for two spellings of one name."""
     return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).strip("_").lower()
 
 
 def find_column(columns: Sequence[str], wanted: str, source: object) -> str:

@@ -13,14 +13,15 @@ import polars as pl
 
 from novelstream.arrays import Integers
 from novelstream.errors import InputError, check_choice
-from novelstream.io.quantities import share_a_unit
+from novelstream.io.names import snake_case
 from novelstream.io.stamps import HEAD, STAMP
 from novelstream.io.words import LOG_LINE, MISSING_WORDS
 from novelstream.storage.state import Stored
+from novelstream.tables.date_parts import date_parts
 from novelstream.tables.masking import MASK, masked
 from novelstream.tables.network import layout_of
 from novelstream.tables.times import are_packed, are_times, epoch_unit, is_time
-from novelstream.tables.values import to_measurement, to_number
+from novelstream.tables.values import share_of_numbers, to_measurement, to_number
 from novelstream.tables.vectors import are_vectors
 from novelstream.wording import counted, listed
 
@@ -76,11 +77,14 @@ def infer_columns(frame: pl.DataFrame, overrides: Mapping[str, str] | None = Non
     # A raw log's two columns, as its reader names them, are beyond doubt.
     given = {"time": "time", LOG_LINE: "log"} if LOG_LINE in frame.columns else {}
     given |= layout.kinds if (layout := layout_of(frame.columns)) else {}
+    parts = date_parts(frame)
     columns = [
         Column(series.name, overrides[series.name], "as you set it")
         if series.name in overrides
         else Column(series.name, given[series.name])
         if series.name in given
+        else Column(series.name, "context", "part of a date")
+        if series.name in parts
         else Column(series.name, *_kind_of(series))
         for series in frame
     ]
@@ -166,7 +170,7 @@ def _kind_of_numbers(name: str, values: np.ndarray) -> tuple[str, str]:
         return "time", _DATES
     whole = bool((distinct == distinct.round()).all())
     is_flag = distinct[0] >= 0 and distinct[-1] <= 1
-    if whole and not is_flag and _CODE_NAME.search(_snake_case(name)):
+    if whole and not is_flag and _CODE_NAME.search(snake_case(name)):
         counts = np.bincount(ranks)
         has_favourites = counts @ (counts - 1) > _COINCIDING * len(values) ** 2
         if len(distinct) > max(_FLEETING * len(values), _ENOUGH) and not has_favourites:
@@ -190,10 +194,6 @@ def _kind_of_numbers(name: str, values: np.ndarray) -> tuple[str, str]:
     if whole and len(distinct) == len(values) >= 100 and span < 2 * len(values):
         return "id", "whole numbers that never repeat"
     return "number", ""
-
-
-def _snake_case(name: str) -> str:
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", "_", name).strip("_").lower()
 
 
 def _counts(ranks: Integers, unique: bool) -> bool:
@@ -221,8 +221,7 @@ def _keeps_changing(ranks: Integers) -> bool:
 
 def _kind_of_strings(name: str, values: pl.Series) -> tuple[str, str]:
     sample = values.gather_every(len(values) // _SAMPLE + 1).to_list()
-    unread = [text for text in sample if np.isnan(to_number(text))]
-    if len(unread) <= 0.1 * len(sample) or share_a_unit(unread):
+    if share_of_numbers(sample) >= 0.9:
         return _kind_of_numbers(name, np.array([to_measurement(text) for text in values]))
     if are_vectors(values):
         return "vector", "lists of numbers"

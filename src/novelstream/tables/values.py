@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from novelstream.errors import InputError
-from novelstream.io.quantities import read_quantity, without_unit
+from novelstream.io.quantities import read_quantity, share_a_unit, without_unit
 from novelstream.io.words import MISSING_WORDS, TRUTHS
 
 DEEPEST_CELL = 16  # lists and mappings inside one another
@@ -63,6 +63,12 @@ def to_measurement(value: Any) -> float:
     if math.isnan(number := to_number(value)) and isinstance(value, str):
         return to_number(f"{without_unit(value)}x")  # with a unit, 1,5 is not a list
     return number
+
+
+def share_of_numbers(texts: list[str]) -> float:
+    """How many of a column's texts are numbers. Any unit counts if they have it in common."""
+    unread = [text for text in texts if math.isnan(to_number(text))]
+    return 1.0 if not unread or share_a_unit(unread) else 1 - len(unread) / len(texts)
 
 
 def to_key(value: Any) -> str | None:

@@ -11,14 +11,14 @@ from novelstream.applications.metrics.gauges import LARGEST
 from novelstream.arrays import Floats, Integers, Mask
 from novelstream.errors import InputError
 from novelstream.io.names import find_column, folded
-from novelstream.io.quantities import share_a_unit
 from novelstream.io.words import MISSING_WORDS
 from novelstream.storage.state import Stored
 from novelstream.tables.columns import hold_dates
+from novelstream.tables.date_parts import date_parts
 from novelstream.tables.presence import GapWatch
 from novelstream.tables.schema import Schema
 from novelstream.tables.times import Clock, are_packed, are_times
-from novelstream.tables.values import to_number
+from novelstream.tables.values import share_of_numbers
 from novelstream.verdicts import MissingColumns
 
 MOST_METRICS = 2_000  # columns; a long table may name any number
@@ -96,7 +96,7 @@ class Layout(Stored, tag="metrics.layout"):
 
         self.time, self.metric = time and find(time), metric and find(metric)
         self.sources = [find(name) for name in source or ()]
-        taken = {self.time, self.metric, *self.sources, *map(find, ignore)}
+        taken = {self.time, self.metric, *self.sources, *map(find, ignore), *date_parts(frame)}
         kinds = {series.name: _kind(series) for series in frame if series.name not in taken}
         clocks = [name for name, kind in kinds.items() if kind == "time"]
         if clocks and not self.time:
@@ -338,8 +338,7 @@ def _kind(series: pl.Series) -> str:
             return "time"
         if len(sample) and hold_dates(series.name, sample):
             return "aside"
-        is_text = len(sample) and np.mean([np.isnan(to_number(text)) for text in sample]) > 0.5
-        if is_text and not share_a_unit(sample.to_list()):
+        if share_of_numbers(sample.to_list()) < 0.5:
             varied = cells.n_unique() > max(10, len(cells) / 2)
             named = _SOURCE.fullmatch(word) or _METRIC.fullmatch(word)
             return "aside" if varied and (not named or word.endswith("_id")) else "tag"
