@@ -13,6 +13,7 @@ from novelstream.applications.metrics import Monitor
 from novelstream.io.readers import Reader
 from novelstream.runtime.files import blocks, bookmarks
 from novelstream.runtime.files.inputs import Files
+from novelstream.tables.columns import Column
 from tests.metrics.machines import fleet
 
 pytestmark = pytest.mark.usefixtures("model")
@@ -25,10 +26,10 @@ class Runs:
 
     def __init__(self, clock="at"):
         self.state = {"files": [], "numbers": ["level"], "texts": ["host", *filter(None, [clock])]}
-        self.clock, self.rows, self.said = clock, [], []
+        self.columns, self.rows, self.said = [Column(clock, "time")], [], []
 
     def files(self, follow=False):
-        return Files(self.state, Path.cwd(), Reader, follow, self.said.append, self.clock)
+        return Files(self.state, Path.cwd(), Reader, follow, self.said.append, self.columns)
 
     def run(self, table, name="export.csv", stop_after=None):
         if table is not None:
@@ -182,6 +183,14 @@ def test_a_command_makes_of_sliding_exports_what_it_makes_of_the_whole(command, 
         command(f"{line} week.csv --model daily -o daily.csv")
     assert kind.load("daily").rows == kind.load("once").rows
     assert pl.read_csv("daily.csv")[:, :3].equals(pl.read_csv("once.csv")[:, :3])
+
+
+def test_exports_may_number_their_rows_afresh(command):
+    table = events(900).drop("n")
+    for start in (0, 200, 400):
+        table[start : start + 500].to_pandas().to_csv("week.csv")
+        command("run week.csv --warm-up 300 --model numbered")
+    assert Detector.load("numbered").rows == 600
 
 
 def test_threads_in_a_sliding_log_are_judged_once(command):

@@ -65,6 +65,8 @@ class FileCursor(Cursor):
     Rows that only the end of the bytes completed are provisional: a last line without its line
     end or, if the reader `assembles` rows, every flow or thread still open. If the file grows,
     they come again, perhaps changed, and those that are unchanged are passed over.
+
+    `hash_anywhere` takes the place of `hash_rows` for finding rows in other files, if given.
     """
 
     def __init__(
@@ -72,6 +74,7 @@ class FileCursor(Cursor):
         path: Path,
         open_reader: Callable[..., Reader],
         hash_rows: Callable[[pl.DataFrame], Hashes],
+        hash_anywhere: Callable[[pl.DataFrame], Hashes] | None,
         follow: bool,
         **tail: Any,
     ) -> None:
@@ -81,7 +84,7 @@ class FileCursor(Cursor):
             return self.tail
 
         super().__init__(path, open_reader(path, open_source=open_source))
-        self._hash_rows, self._follow = hash_rows, follow
+        self._hash_rows, self._hash_anywhere, self._follow = hash_rows, hash_anywhere, follow
         self._report, self.reader.on_broken_line = self.reader.on_broken_line, self._on_broken_line
         if follow:
             self._frames = Pausable(self._frames)
@@ -92,7 +95,7 @@ class FileCursor(Cursor):
         self.provisional: list[int] = []
         self.repeats: Counter[int] = Counter()  # provisional rows of an earlier pass
         self.blocks = Blocks()
-        self._judged = np.empty(0, np.uint64)
+        self._judged = self._marks = np.empty(0, np.uint64)
         self.left_open = self._is_skipping = False
         self._hashes, self._fresh = np.empty(0, np.uint64), np.empty(0, np.int64)
         self._written = min(self.status.st_mtime, time.time())
@@ -117,7 +120,7 @@ class FileCursor(Cursor):
         """Pass over all the rows."""
         self._is_skipping = True
         while len(frame := self.peek()):
-            yield frame, self._hashes
+            yield frame, self._marks
             self.advance(len(frame))
 
     def expect_repeats(self, provisional: list[int], judged: Hashes) -> None:
@@ -155,11 +158,12 @@ class FileCursor(Cursor):
             self.settled = self.settled or (self.rows, self.digest)
             self.provisional += hashes.tolist()
         self.rows, self.digest = self.rows + int(end), int(digests[-1])
-        self.blocks = self.blocks.extended(hashes)
+        self.blocks, self._marks = self.blocks.extended(self._marks[:end]), self._marks[end:]
 
     def _take(self, frame: pl.DataFrame) -> None:
         super()._take(frame)
         self._hashes, self._fresh = self._hash_rows(frame), np.arange(len(frame))
+        self._marks = self._hash_anywhere(frame) if self._hash_anywhere else self._hashes
         if self.repeats or self.rows < len(self._judged):
             self._drop_repeats()
 
@@ -169,7 +173,7 @@ class FileCursor(Cursor):
         for place, value in enumerate(candidates.tolist() if left else ()):
             fresh[place], left[value] = left[value] <= 0, left[value] - 1
         judged = self._judged[self.rows : self.rows + len(fresh)]
-        fresh[: len(judged)] &= judged != self._hashes[: len(judged)]
+        fresh[: len(judged)] &= judged != self._marks[: len(judged)]
         self._waiting, self._fresh = self._waiting.filter(fresh), np.flatnonzero(fresh)
         self.advance(0)
 

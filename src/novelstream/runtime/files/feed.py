@@ -158,8 +158,8 @@ class FileFeed(RowFeed):
         state.setdefault("numbers", numbers)
         state.setdefault("texts", texts if self._stream.model.columns else [INDICES, VALUES])
         folder = self._model.resolve().parent if self._model else Path.cwd()
-        clock = next((each.name for each in self._stream.model.columns if each.kind == "time"), "")
-        return Files(state, folder, self._open_typed, self._inputs.follow, self._say, clock)
+        follow, known = self._inputs.follow, self._stream.model.columns
+        return Files(state, folder, self._open_typed, follow, self._say, known)
 
     def _open_reader(self, path: Path, **options: object) -> Reader:
         def while_idle() -> None:

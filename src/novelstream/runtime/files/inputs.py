@@ -1,9 +1,10 @@
 """Which files to read next, and from which row, so that no row is skipped or judged twice."""
 
 import os
+import re
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -26,9 +27,11 @@ from novelstream.runtime.files.finding import live_name, rotated_files
 from novelstream.runtime.files.hashing import Hashes, hash_rows
 from novelstream.runtime.files.matching import Match, Matcher, falls_short
 from novelstream.runtime.files.overlap import NewFile
+from novelstream.tables.columns import MODELLED, Column
 from novelstream.tables.times import Clock
 from novelstream.wording import counted
 
+_ROW_NUMBER = re.compile(r"(?i)column_1|unnamed: 0|index|row|#|__index_level_0__")
 _CLOCK_SLACK = 2 * 10**9  # nanoseconds; gzip and some file systems round a file's time
 
 
@@ -53,7 +56,7 @@ class Reading:
 class Files:
     """Opens files where the model left them. `state` is kept among its checkpoints.
 
-    `clock` is the name of the model's column of times, if it has one.
+    `columns` are the model's.
     """
 
     def __init__(
@@ -63,14 +66,18 @@ class Files:
         open_reader: Callable[..., Reader],
         follow: bool,
         say: Callable[[str], None],
-        clock: str,
+        columns: Sequence[Column],
     ) -> None:
         self.bookmarks = Bookmarks(state["files"], folder)
         self.open: dict[Identity, Reading] = {}
         self._columns = state["numbers"], state["texts"]
         self._matcher = Matcher(self.bookmarks, partial(self._cursor, follow=False), self._columns)
         self._open_reader = open_reader
-        self._follow, self._say, self._clock = follow, say, clock
+        self._follow, self._say = follow, say
+        self._clock = next((each.name for each in columns if each.kind == "time"), "")
+        # Each export may number its rows afresh.
+        unmodelled = (each.name for each in columns if each.kind not in (*MODELLED, "time"))
+        self._numbering = [*filter(_ROW_NUMBER.fullmatch, unmodelled)]
         self._passed: dict[Path, object] = {}  # not worth another look until they change
         self._deferred: dict[Path, object] = {}  # or until another file is closed
         self._wanted: set[Path] = set()
@@ -246,14 +253,14 @@ class Files:
         return judged if reading.repeated else judged[:0].copy()
 
     def _skim(self, path: Path, origin: str) -> NewFile:
-        numbers, texts = ([name for name in part if name != self._clock] for part in self._columns)
+        hash_values = self._hashing(self._clock, *self._numbering)
         hashes, values, is_dated = [np.empty(0, np.uint64)], [np.empty(0, np.uint64)], False
         with closing(self._cursor(path, origin, follow=False)) as cursor:
             for frame, part in cursor.skim():
                 if not cursor.rows and self._clock in frame.columns:
                     is_dated = Clock(frame[self._clock].drop_nulls()[:1]).is_dated
                 hashes.append(part)
-                values.append(hash_rows(frame, numbers, texts) if self._clock else part)
+                values.append(hash_values(frame) if self._clock else part)
         return NewFile(np.concatenate(hashes), np.concatenate(values), is_dated)
 
     def _take_over(self, reading: Reading, match: Match, key: str) -> Bookmark:
@@ -275,6 +282,10 @@ class Files:
         is_read = original.absolute() in self._wanted or identity(status) in self.open
         return is_read and status.st_size >= copy.status.st_size
 
+    def _hashing(self, *left_out: str) -> Callable[..., Hashes]:
+        numbers, texts = ([name for name in part if name not in left_out] for part in self._columns)
+        return partial(hash_rows, numbers=numbers, texts=texts)
+
     def _cursor(self, path: Path, origin: str, follow: bool | None = None) -> FileCursor:
         numbers, texts = self._columns
         live = str(Path(origin).with_name(live_name(path.name)))
@@ -282,7 +293,8 @@ class Files:
         return FileCursor(
             path,
             self._open_reader,
-            partial(hash_rows, numbers=numbers, texts=texts),
+            self._hashing(),
+            self._hashing(*self._numbering) if self._numbering else None,
             self._follow if follow is None else follow,
             names=[*numbers, *texts],
             header=earlier.get("header"),
