@@ -198,7 +198,7 @@ def test_records_that_hold_an_array_of_objects_are_not_pages(saved, indent):
 
 @pytest.mark.parametrize("numbers", [[], ["n"]])
 def test_a_rare_unit_leaves_the_other_spellings_as_they_are(saved, numbers):
-    text = "n;m\n" + "".join(f"1.{n:03},5 Stk;0,5\n" for n in range(20)) + "1e3;1\n2 s;1\n"
+    text = "n;m\n" + "".join(f"1.{n:03},5\u00a0Stk;0,5\n" for n in range(20)) + "1e3;1\n2 s;1\n"
     expected = [1000.5 + n for n in range(20)] + [1000, 2000]
     assert Reader(saved(text), numbers=numbers).take()["n"].to_list() == expected
 

@@ -52,7 +52,7 @@ _DURATION = re.compile("-?" + "".join(rf"(?:(\d+(?:\.\d+)?){unit} ?)?" for unit 
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _LONGEST = 40  # characters
 # By itself, `200 OK` looks like `41 bpm`. So such a unit counts only in a column of numbers.
-ANY_UNIT = r"^([-+]?\d+(?:[.,]\d+)*) ?([^\d\s.,:+-][^\d\s]{0,11}[23]?)$"
+ANY_UNIT = r"^([-+]?\d+(?:[.,]\d+)*)\s?([^\d\s.,:+-][^\d\s]{0,11}[23]?)$"
 NO_UNIT = r"^\d+[a-zA-Z]$|^[-+\d.,]+[eE][23]$"  # a name, or an exponent
 _ANY_UNIT = re.compile(f"(?!{NO_UNIT}){ANY_UNIT}")
 _VARIED = 10  # different numbers
