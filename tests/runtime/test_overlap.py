@@ -10,8 +10,8 @@ import pytest
 
 from novelstream import ChangeDetector, Detector
 from novelstream.applications.metrics import Monitor
-from novelstream.io.readers import Reader
-from novelstream.runtime.files import blocks, bookmarks
+from novelstream.io.readers import Reader, source
+from novelstream.runtime.files import blocks, bookmarks, inputs
 from novelstream.runtime.files.inputs import Files
 from novelstream.tables.columns import Column
 from tests.metrics.machines import fleet
@@ -152,6 +152,16 @@ def test_what_is_kept_of_the_rows_is_bounded(monkeypatch):
     for start in range(0, 3601, 100):
         runs.run(table[start : start + 400])
     assert runs.rows == list(range(4000))
+
+
+def test_rows_past_those_that_are_compared_are_judged_with_a_warning(monkeypatch):
+    monkeypatch.setattr(inputs, "_MOST_COMPARED", 100)
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1000)
+    table, runs = events(3000), Runs()
+    runs.run(table[:2000])
+    runs.run(table[50:])
+    assert set(runs.rows) == set(range(3000)) and runs.has_said("compared with earlier files")
+    assert runs.rows.count(149) == 1 and runs.rows.count(1999) == 2
 
 
 def test_a_followed_export_waits_while_it_has_only_old_rows():

@@ -32,6 +32,7 @@ from novelstream.tables.times import Clock
 from novelstream.wording import counted
 
 _ROW_NUMBER = re.compile(r"(?i)column_1|unnamed: 0|index|row|#|__index_level_0__")
+_MOST_COMPARED = 10_000_000  # rows of a new file, whose hashes are all in memory at once
 _CLOCK_SLACK = 2 * 10**9  # nanoseconds; gzip and some file systems round a file's time
 
 
@@ -257,6 +258,9 @@ class Files:
         hashes, values, is_dated = [np.empty(0, np.uint64)], [np.empty(0, np.uint64)], False
         with closing(self._cursor(path, origin, follow=False)) as cursor:
             for frame, part in cursor.skim():
+                if cursor.rows >= _MOST_COMPARED:
+                    self._say(f"{path}: only {cursor.rows:,} rows are compared with earlier files.")
+                    break
                 if not cursor.rows and self._clock in frame.columns:
                     is_dated = Clock(frame[self._clock].drop_nulls()[:1]).is_dated
                 hashes.append(part)
