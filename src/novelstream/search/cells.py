@@ -24,6 +24,7 @@ _NOTHING = np.float32(1e33)  # a squared distance that only empty slots reach
 _LEAST = 1e-30  # a squared distance; tagging a zero would make a slow, denormal number
 _REACH = 1.5  # probe cells whose centres are farther by up to this many nearest distances squared
 _FEW_CELLS = 8  # are all searched: one of them may hold a whole class, and a far one beside it
+_WIDE_GAP = 0.5  # of a cell's length; a centre would lie in it, far from the rows on both sides
 _ROUNDS = 3  # of power iteration
 _ZERO = np.int64(0)  # a literal would have each callee compiled once more
 
@@ -35,7 +36,7 @@ class Cells(NamedTuple):
     blocks: Matrix  # (blocks, width, LANES): cell c has the slots from c * CELL
     members: NDArray[np.int32]  # the point in each slot
     sizes: NDArray[np.int32]
-    used: Integers  # [how many cells]
+    used: Integers  # [how many cells, how many more uneven splits there is room for]
 
 
 def empty_blocks(slots: int, width: int) -> Matrix:
@@ -214,7 +215,7 @@ def _fill(cells: Cells, points: Matrix, cell: int) -> None:
         _append(cells.blocks, slot, points, np.int64(cells.members[slot]))
 
 
-@bare_kernel(fastmath=FAST)
+@step(fastmath=FAST)
 def _along_longest(points: Matrix, members: NDArray[np.int32], work: Matrix) -> None:
     """Fills `work[0]` with the members' places on their longest direction, by power iteration."""
     along, direction, width = work[0], work[1], points.shape[1]
@@ -239,31 +240,43 @@ def _along_longest(points: Matrix, members: NDArray[np.int32], work: Matrix) -> 
             along[place] = total / length
 
 
+@inlined
+def _lower_size(cells: Cells, ordered: Matrix) -> int:
+    """How many of a full cell's members stay, given their sorted places along it."""
+    wide = _WIDE_GAP * (ordered[CELL - 1] - ordered[0])
+    for size in range(1, CELL if cells.used[1] else 0):
+        if ordered[size] - ordered[size - 1] > wide:
+            cells.used[1] -= 1
+            return size
+    return CELL // 2
+
+
 @step
 def _split(cells: Cells, points: Matrix, cell: int, work: Matrix) -> None:
-    """Halves a full cell across its longest direction. The upper half becomes the last cell."""
+    """Cuts a full cell across its longest direction. The upper part becomes the last cell."""
     members, fresh = cells.members[cell * CELL : (cell + 1) * CELL], cells.used[0]
     ranked = cells.members[fresh * CELL : (fresh + 1) * CELL]
     _along_longest(points, members, work)
-    along = work[0].view(np.int32)
-    for place in range(CELL):  # whole numbers in the same order, with the place to break ties
-        along[place] = (along[place] ^ (along[place] >> 31 & 0x7FFFFFFF)) & -CELL | place
+    along, ordered = work[0], work[1]
     for place in range(CELL):
-        rank, own = np.int32(0), along[place]
+        rank = np.int32(0)
         for other in range(CELL):  # no branches, unlike a sort
-            rank = np.int32(rank + (along[other] < own))
-        ranked[rank] = members[place]
-    for place in range(CELL // 2):
-        members[place], ranked[place] = ranked[place], ranked[CELL // 2 + place]
+            is_tied = (along[other] == along[place]) & (other < place)
+            rank = np.int32(rank + ((along[other] < along[place]) | is_tied))
+        ranked[rank], ordered[rank] = members[place], along[place]
+    size = _lower_size(cells, ordered)
+    for place in range(CELL):
+        members[place], ranked[place] = ranked[place], ranked[min(size + place, CELL - 1)]
     cells.used[0] += 1
-    for half in (cell, fresh):
-        cells.sizes[half], centre = CELL // 2, work[0]
+    cells.sizes[cell], cells.sizes[fresh] = size, CELL - size
+    for part in (cell, fresh):
+        centre, share = work[0], np.float32(1 / cells.sizes[part])
         for axis in range(points.shape[1]):
             centre[axis] = 0
-        for member in cells.members[half * CELL : half * CELL + CELL // 2]:
+        for member in cells.members[part * CELL : part * CELL + cells.sizes[part]]:
             for axis in range(points.shape[1]):
-                centre[axis] += points[np.uint32(member), axis] * np.float32(2 / CELL)
-        put(cells.centres, half, work, _ZERO)
+                centre[axis] += points[np.uint32(member), axis] * share
+        put(cells.centres, part, work, _ZERO)
 
 
 @bare_kernel

@@ -26,18 +26,20 @@ import numpy as np
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.extending import is_jitted
 
+from novelstream.search.linking import Linker
+
 _CONFIG: Any = numba.config
 ALL_THREADS: int = _CONFIG.NUMBA_NUM_THREADS
 
 # Sums may be reordered and fused, at compile time only; NaN and infinity keep their meaning.
 FAST = {"reassoc", "contract", "nsz"}
 
-_OUTER: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True}
+_OUTER: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, "pipeline_class": Linker}
 _BARE: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-# Without a wrapper for Python, a function compiles in half the time.
-_INNER: dict[str, Any] = {**_BARE, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-step: Any = numba.njit(**_INNER)
-inlined: Any = numba.njit(forceinline=True, **_INNER)
+# Without a wrapper for Python, a function is only linked into its callers.
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+step: Any = partial(numba.njit, **_BARE, **_INNER)
+inlined: Any = partial(step, forceinline=True)
 
 
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:

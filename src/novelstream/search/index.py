@@ -11,6 +11,8 @@ from novelstream.search.cells import CELL, Cells
 from novelstream.search.lanes import LANES
 from novelstream.storage.state import Stored, within
 
+_UNEVEN = 8  # so many splits may be uneven, and one in so many besides
+
 
 class Index(Stored, tag="search.index"):
     """Which rows are in which cell. Their coordinates are copied in by `attach`, not stored."""
@@ -18,7 +20,7 @@ class Index(Stored, tag="search.index"):
     centres: Annotated[Matrix, None, None, LANES]
     members: Annotated[NDArray[np.int32], None]
     sizes: Annotated[NDArray[np.int32], None]
-    used: Annotated[Integers, 1]
+    used: Annotated[Integers, 2]
     transient = ("cells",)
 
     def __init__(
@@ -35,27 +37,44 @@ class Index(Stored, tag="search.index"):
         If the points have moved since, each goes to the nearest of those cells' new centres.
         It takes over the memory of `earlier`, since fresh memory is slower to get than to fill.
         """
-        self._enlist(points, rows, homes, has_moved, room)
-        if not homes.any():  # splitting one cell into all has left rows far from their centres
-            self._enlist(points, rows, self.homes(len(points))[rows], True, room)
+        if earlier and not has_moved:  # a new mean could be drawn away from rows by a far class
+            centres = earlier.centres.transpose(0, 2, 1).reshape(-1, points.shape[1])
+            self._enlist(points, rows, homes, centres, room)
+        else:
+            self._enlist_anew(points, rows, homes.clip(0), room)
+            if homes.max() < 1:  # splitting one cell into all has left rows far from their centres
+                self._enlist_anew(points, rows, self.homes(len(points))[rows], room)
         self.attach(points, earlier.cells.blocks if earlier else None)
 
-    def _enlist(
-        self, points: Matrix, rows: Integers, homes: Integers, has_moved: bool, room: int
-    ) -> None:
-        sizes, width = np.bincount(homes), points.shape[1]
-        totals = np.zeros((len(sizes), width))
+    def _enlist_anew(self, points: Matrix, rows: Integers, homes: Integers, room: int) -> None:
+        sizes = np.bincount(homes)
+        totals = np.zeros((len(sizes), points.shape[1]))
         cells.add_up(points, rows, homes, totals)
-        is_kept = sizes >= min(CELL // 4, sizes.max())
-        numbers = np.arange(np.count_nonzero(is_kept))
-        most = len(numbers) + 2 * (len(rows) + room) // CELL + 1  # a split needs half a cell
+        self._enlist(points, rows, homes, totals / sizes.clip(1)[:, None], room, stay=False)
+
+    def _enlist(
+        self,
+        points: Matrix,
+        rows: Integers,
+        homes: Integers,
+        centres: NDArray[np.floating],
+        room: int,
+        stay: bool = True,
+    ) -> None:
+        """Small cells are given up. A row goes to the nearest centre, unless it can `stay`."""
+        sizes, width = np.bincount(homes + 1, minlength=2)[1:], points.shape[1]
+        kept = np.flatnonzero(sizes >= min(CELL // 4, sizes.max()))
+        numbers, splits = np.arange(len(kept)), 2 * (len(rows) + room) // CELL + 1
+        self.used = np.array([len(kept), splits // _UNEVEN + _UNEVEN])
+        most = self.used.sum() + splits  # an even split needs half a cell of rows
         self.centres = cells.empty_blocks(most, width)
         self.centres[:, 0], self.centres[:, 1:] = cells.FAR, 0
-        self.centres[numbers // LANES, :, numbers % LANES] = totals[is_kept] / sizes[is_kept, None]
+        self.centres[numbers // LANES, :, numbers % LANES] = centres[kept]
         self.members, self.sizes = np.zeros(most * CELL, np.int32), np.zeros(most, np.int32)
-        self.used = np.array([len(numbers)])
-        homes = np.where(is_kept & (not has_moved), np.cumsum(is_kept) - 1, -1)[homes]
-        cells.enlist_all(self._with(self.centres), points, rows, homes, cells.make_work(width))
+        places = np.full(len(sizes) + 1, -1)
+        places[kept] = numbers if stay else -1
+        work = cells.make_work(width)
+        cells.enlist_all(self._with(self.centres), points, rows, places[homes], work)
 
     def attach(self, points: Matrix, blocks: Matrix | None = None) -> None:
         centres, width, slots = self.centres, points.shape[1], len(self.members)
@@ -70,9 +89,9 @@ class Index(Stored, tag="search.index"):
         return Cells(self.centres, blocks, self.members, self.sizes, self.used)
 
     def homes(self, rows: int) -> Integers:
-        """The cell of each of the first `rows` rows; 0 for one that is in none."""
+        """The cell of each of the first `rows` rows; -1 for one that is in none."""
         is_used = np.arange(CELL) < self.sizes[:, None]
-        found = np.zeros(rows, np.int64)
+        found = np.full(rows, -1)
         found[self.members[is_used.ravel()]] = np.repeat(np.arange(len(self.sizes)), self.sizes)
         return found
 
@@ -91,13 +110,14 @@ class Index(Stored, tag="search.index"):
 
     def fits(self, rows: int, width: int, room: int) -> bool:
         """Whether it is sound for a matrix of that shape, and can take `room` more rows."""
-        used, most = int(self.used[0]), len(self.sizes)
+        (used, uneven), most = self.used.tolist(), len(self.sizes)
         splits = (np.maximum(self.sizes - CELL // 2, 0).sum() + room) // (CELL // 2)
         return (
             self.centres.shape[:2] == (-(-most // LANES), width)
             and len(self.members) == most * CELL
             and within(self.members, rows)
             and within(self.sizes, CELL)
-            and 1 <= used <= min(most, cells.MOST_CELLS) - splits
+            and 1 <= used <= min(most, cells.MOST_CELLS) - splits - uneven
+            and uneven >= 0
             and not self.sizes[used:].any()
         )

@@ -171,7 +171,7 @@ def test_a_far_class_does_not_hide_the_labels_that_it_is_indexed_with(warm_up):
     detector.process(numbers(warm_up + 500, seed=4)[0])  # so that the memory is rebuilt
     memory = detector._session.method.memory
     labelled = memory.embedded[np.flatnonzero(memory.used["label"] >= 0)]
-    assert np.mean(take_votes(memory.graph, labelled, memory.scratch)["gap"] < 1e-6) > 0.95
+    assert np.mean(take_votes(memory.graph, labelled, memory.scratch)["gap"] < 1e-6) > 0.99
 
 
 def test_random_requests_keep_confidence_honest_when_ordinary_rows_are_wrong():

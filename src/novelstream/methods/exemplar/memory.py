@@ -256,9 +256,8 @@ class Memory(Stored, tag="exemplar.memory"):
         self.state[["labelled", "commonest"]] = len(labelled), self.classes["labelled"].argmax()
         self.most_labelled = _next_limit(len(labelled), self.capacity)
         self.everything = Index(self.embedded, slots, homes[0], has_moved, self.room, earlier[0])
-        # A far class draws its cell's centre away from the other rows there, so all choose anew.
         self.labelled = Index(
-            self.embedded, labelled, homes[1, labelled], True, self.room_for_labels, earlier[1]
+            self.embedded, labelled, homes[1, labelled], has_moved, self.room_for_labels, earlier[1]
         )
         self.counts = np.zeros((FIRST_CLASS_STRATUM + len(self.classes), len(WINDOWS) + 1))
         self._publish()

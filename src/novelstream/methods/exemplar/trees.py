@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from novelstream.arrays import Integers, Matrix
 from novelstream.methods.exemplar.opinion import Seed, uniform
 from novelstream.methods.exemplar.records import NONE, Record, Records
-from novelstream.search.compiling import kernel
+from novelstream.search.compiling import kernel, step
 
 # A split's two children are side by side, `child` nodes on from it. A leaf has no column, and its
 # `child` is the slot of one of its rows, or NONE.
@@ -24,25 +24,25 @@ def grow(dense: Matrix, slots: Places, codes: Places, classes: int, seed: Seed) 
     """A tree whose leaves each hold one class, unless their rows are alike. Reorders its input."""
     nodes = np.zeros(2 * len(slots), NODE)
     # For each node still to do: its place, its span of rows, and its count of constant columns.
-    waiting = np.zeros((len(slots) + 1, 4), np.int64)
+    waiting = [(0, 0, len(slots), 0)]
     counts, values = np.zeros((2, classes), np.int64), np.zeros(2 * _JUDGED, np.float32)
-    columns = np.arange(dense.shape[1]).astype(np.uint32)
-    waiting[0, 2], size, pending = len(slots), 1, 1
-    while pending:
-        pending -= 1
-        at, first, last, constant = waiting[pending]
+    columns, size = np.empty(dense.shape[1], np.uint32), 1
+    for column in range(len(columns)):
+        columns[column] = column
+    while waiting:
+        at, first, last, constant = waiting.pop()
         node, own, taught = nodes[at], slots[first:last], codes[first:last]
         if _make_leaf(node, own, taught):
             constant = _choose(node, dense, own, taught, columns, constant, counts, values, seed)
         if node.column >= 0:
             middle, node.child = first + _partition(node, dense, own, taught), size - at
-            waiting[pending] = size, first, middle, constant
-            waiting[pending + 1] = size + 1, middle, last, constant
-            size, pending = size + 2, pending + 2
+            waiting.append((size, first, middle, constant))
+            waiting.append((size + 1, middle, last, constant))
+            size += 2
     return nodes[:size]
 
 
-@kernel(_nrt=False)
+@step
 def _make_leaf(node: Record, slots: Places, codes: Places) -> bool:
     """Gives it the class of Boyer and Moore's majority vote, and says if it holds others."""
     leader, lead, is_mixed = 0, 0, False
@@ -54,7 +54,7 @@ def _make_leaf(node: Record, slots: Places, codes: Places) -> bool:
     return is_mixed
 
 
-@kernel(_nrt=False)
+@step
 def _partition(node: Record, dense: Matrix, slots: Places, codes: Places) -> np.int64:
     """Moves the rows that go left to the front, and says how many they are."""
     middle, column, cut = np.uint64(0), np.uint32(node.column), node.cut
@@ -66,7 +66,7 @@ def _partition(node: Record, dense: Matrix, slots: Places, codes: Places) -> np.
     return np.int64(middle)
 
 
-@kernel(error_model="numpy", _nrt=False)
+@step
 def _choose(
     node: Record,
     dense: Matrix,
