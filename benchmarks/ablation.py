@@ -30,7 +30,6 @@ STEADY = steady(REAL)
 IN_ORDER = [name for name in REAL if name not in STEADY]
 SEEDS = 0, 1
 SHIFTED = "letter", "pendigits", "satellite", "tennessee"
-ATTACKS = "cicids2017", "kdd99"  # at full length
 JOSTLE = 1.5
 LAYOUT = {"_TOTAL", "_COUNT", "_LABELLED", "_MOST_BUCKETS"}  # these are places, or powers of two
 
@@ -59,7 +58,6 @@ def mean(column):
 ERROR = "Error, `asked`, %", "real", "asked", geometric_error
 STEADY_ERROR = "Error, `asked`, steady streams, %", "steady", "asked", geometric_error
 DRIFT_ERROR = "Error, `delayed`, streams in time order, %", "in order", "delayed", geometric_error
-ATTACK_ERROR = "Error, `delayed`, recorded attacks, %", "attacks", "delayed", geometric_error
 DRIFT_ALERTS = "Alerts, `delayed`, streams in time order", "in order", "delayed", alerts
 DRIFT_FPR = "Worst FPR, `delayed`, streams in time order, %", "in order", "delayed", worst("FPR")
 ALONE_FPR = "FPR, `unlabelled`, streams in time order, %", "in order", "unlabelled", mean("FPR")
@@ -69,6 +67,7 @@ PURITY = "Purity of groups, `unlabelled`, %", "steady", "unlabelled", mean("puri
 ALERTS = "Alerts, `unlabelled`", "steady", "unlabelled", alerts
 QUIET = "Alerts, `quiet`", "quiet", "quiet", alerts
 SHIFT = "Alerts, when three columns shift", "shifted", "asked", alerts
+SHARES = "Alerts, when a kind of normal row grows commoner", "commoner", "quiet", alerts
 SMALL = "FPR on scikit-learn's digits, `asked`, %", "digits", "asked", mean("FPR")
 GAP = "Gap of confidence, `asked`, points", "real", "asked", mean("gap")
 
@@ -99,8 +98,9 @@ RULES = [
     ("Real classes earn false alerts", FOUND, tuned(earnings=0)),
     ("A cluster keeps to its core", QUIET, replaced(f"{KEEPER}._core", lambda _, rows: rows)),
     ("A group drops strays", FOUND, replaced(f"{KEEPER}._without_strays", lambda _, rows: rows)),
-    ("An alert needs strange rows", DRIFT_ALERTS, tuned(least_surprise=0)),
-    ("Strangeness is judged within a class", QUIET, gives("novelty._strangeness", 0)),
+    ("An alert needs strange rows", SHARES, tuned(least_surprise=0)),
+    ("Strangeness is judged within a class", QUIET, replaced("novelty._PRIOR_ROWS", np.inf)),
+    ("A class that holds most rows has subclasses", SHARES, gives("warm_up.divide", None)),
     ("An exact search confirms an alert", QUIET, gives(f"{KEEPER}._is_confirmed", True)),
     ("Rows that the embedding was fitted on weigh less", QUIET, gives("fitting.set_visibility", 0)),
     ("A mixed group splits", PURITY, gives("grouping.halves", (None, 0))),
@@ -112,8 +112,7 @@ RULES = [
     ("Unanswered ones do", ALONE_FPR, replaced("gate._JUMPY", np.inf)),
     ("Alerts in a flood wait", DRIFT_ALERTS, tuned(back_off=1)),
     ("A class that moves as a whole is drift", DRIFT_ALERTS, gives("gate.has_drifted", False)),
-    ("A group that does stays one group", DRIFT_ALERTS, gives("grouping.departure", 0)),
-    ("Drift that outgrows its class is not", ATTACK_ERROR, gives("grouping.has_swollen", False)),
+    ("A group that does stays one group", DRIFT_ALERTS, gives("grouping.has_moved_to", False)),
     ("A move of all classes is drift", SHIFT, gives("gate.all_have_moved", False)),
 ]  # fmt: skip
 
@@ -125,6 +124,14 @@ def shifted(scenario):
     return replace(scenario, table=table.with_columns(moved), labels=scenario.labels[:6000])
 
 
+def commoner(scenario):
+    """All its rows are one class. Half of its kinds are five times rarer in its first half."""
+    rows, kinds = np.arange(len(scenario)), np.unique(scenario.labels, return_inverse=True)[1]
+    kept = rows[(kinds % 2 == 0) | (rows % 5 == 0) | (2 * rows >= len(rows))]
+    labels = np.full(len(kept), "normal", object)
+    return replace(scenario, table=scenario.table[kept], labels=labels)
+
+
 @cache
 def scenarios(data, kind):
     if kind == "digits":
@@ -132,10 +139,10 @@ def scenarios(data, kind):
         return [make_scenario(table, labels, seed=n, shuffle=True, warm_up=300) for n in range(30)]
     if kind == "shifted":
         return [shifted(streams.load_quiet(data, name, n)) for name in SHIFTED for n in SEEDS]
+    if kind == "commoner":
+        return [commoner(streams.load_quiet(data, name, n, ROWS)) for name in STEADY for n in SEEDS]
     if kind == "quiet":
         return [streams.load_quiet(data, name, n, ROWS) for name in STEADY for n in range(6)]
-    if kind == "attacks":
-        return [streams.load(data, name) for name in ATTACKS]
     names = {"real": REAL, "steady": STEADY, "in order": IN_ORDER}[kind]
     seeds = range(4) if kind == "steady" else SEEDS
     return [streams.load(data, name, seed, ROWS) for name in names for seed in seeds]

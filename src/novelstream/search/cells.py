@@ -194,7 +194,7 @@ def insert(cells: Cells, points: Matrix, row: int, cell: int, work: Matrix) -> N
 
 
 def make_work(width: int) -> Matrix:
-    return np.zeros((2, max(CELL, width)), np.float32)
+    return np.zeros((3, max(CELL, width)), np.float32)
 
 
 @inlined
@@ -257,12 +257,13 @@ def _split(cells: Cells, points: Matrix, cell: int, work: Matrix) -> None:
     members, fresh = cells.members[cell * CELL : (cell + 1) * CELL], cells.used[0]
     ranked = cells.members[fresh * CELL : (fresh + 1) * CELL]
     _along_longest(points, members, work)
-    along, ordered = work[0], work[1]
+    along, bits, keys, ordered = work[0], work[0].view(np.int32), work[1].view(np.int32), work[2]
+    for place in range(CELL):  # whole numbers in the same order, with the place to break ties
+        keys[place] = (bits[place] ^ (bits[place] >> 31 & 0x7FFFFFFF)) & -CELL | place
     for place in range(CELL):
-        rank = np.int32(0)
+        rank, own = np.int32(0), keys[place]
         for other in range(CELL):  # no branches, unlike a sort
-            is_tied = (along[other] == along[place]) & (other < place)
-            rank = np.int32(rank + ((along[other] < along[place]) | is_tied))
+            rank = np.int32(rank + (keys[other] < own))
         ranked[rank], ordered[rank] = members[place], along[place]
     size = _lower_size(cells, ordered)
     for place in range(CELL):

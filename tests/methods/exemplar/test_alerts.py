@@ -104,7 +104,7 @@ def test_a_false_alert_under_drift_does_not_breed_more():
     for seed in range(1, 21):
         table = moved(blobs(6000, seed=seed)[0], "x5", np.linspace(0, 8, 6000))
         counts.append(len(alerts(Detector().fit(*blobs(900)).process(table))))
-    assert sum(counts) < len(counts)
+    assert sum(counts) < len(counts) / 2
 
 
 def test_a_sudden_shift_of_every_class_is_drift(detector):
@@ -215,6 +215,19 @@ def test_a_move_is_no_drift_once_it_has_far_more_rows_than_its_class_had():
     assert any("moved" in question.why for question in detector.questions)
     flood = moved(blobs(1000, ("b",), 2)[0], "x5", random.normal(4.5, 0.1, 1000))
     assert alerts(detector.process(flood))
+
+
+def test_a_kind_of_normal_row_that_grows_ten_times_commoner_is_seldom_announced():
+    random = np.random.default_rng(0)
+
+    def draw(count, share):
+        kinds = random.choice(3, count, p=[(1 - share) / 2, (1 - share) / 2, share])
+        rows = random.normal(size=(count, 6)) * np.where(kinds == 2, 1.5, 1)[:, None]
+        return rows + 12 * np.eye(6)[kinds]
+
+    streams = (np.vstack([draw(3000, 0.03), draw(3000, 0.3)]) for _ in range(24))
+    said = [Detector().fit(draw(2000, 0.03)).process(rows) for rows in streams]
+    assert sum(len(alerts(verdicts)) for verdicts in said) < len(said) / 2
 
 
 def test_a_rare_and_diffuse_class_that_grows_ten_times_commoner_is_seldom_announced():

@@ -14,8 +14,7 @@ _COMPARED = 400  # rows from before an onset, and from after it
 _LEAST_ROWS = 4
 _LOOKING_BACK = 1, 4  # times a cluster's age; a slow move shows only over a longer time
 _MOST_GROWTH = 1.25  # of the rate at which a class arrives
-_SWOLLEN, _LATELY = 3, 1000  # the same for a whole group, and the rows that show the rate
-_LATEST = 100  # members that show how fast a group grows now
+_LATELY = 1000  # rows that show that rate
 _REAR = 0.2  # the quantile that stands for its far side
 _CERTAIN = 3.0  # standard errors
 _GRADUAL = 5.0  # standard deviations; a cluster farther from its class is a jump
@@ -26,19 +25,25 @@ _LEFT_OVER = 0.1  # and of that move's square besides
 
 def has_drifted(memory: Memory, cluster: Integers) -> bool:
     """Whether the nearest class has moved a little way, to have a cluster at its front."""
+    onsets, slots = _nearest_class(memory, cluster)
+    slots = slots[~among(slots, cluster)]  # the rest of it must have moved too
+    return any(0 < _departure(memory, slots, cluster, onset) < _GRADUAL for onset in onsets)
+
+
+def has_moved_to(memory: Memory, members: Integers, cluster: Integers) -> bool:
+    """Whether a group has moved to a cluster: by itself, or as the front of the nearest class."""
+    if _departure(memory, members, cluster, cluster.min()):
+        return True
+    onsets, slots = _nearest_class(memory, cluster)
+    slots = np.union1d(slots, members)
+    return any(0 < _departure(memory, slots, cluster, onset) < _GRADUAL for onset in onsets)
+
+
+def _nearest_class(memory: Memory, cluster: Integers) -> tuple[list[int], Integers]:
+    """The slots from which a move of that class is looked for, and its rows."""
     age, code = memory.count - cluster.min(), np.bincount(memory.rows["guess"][cluster]).argmax()
     onsets = [memory.count - times * age for times in _LOOKING_BACK]
-    slots = _guessed(memory.used, memory.groups, code, min(onsets))
-    slots = slots[~among(slots, cluster)]  # the rest of it must have moved too
-    return any(0 < departure(memory, slots, cluster, onset) < _GRADUAL for onset in onsets)
-
-
-def has_swollen(memory: Memory, members: Integers, code: int) -> bool:
-    """Whether a group that passed for a move of its class now grows far faster than that did."""
-    onset, members = members[0], members[-_LATEST:]
-    before = memory.rows["guess"][max(onset - _LATELY, 0) : onset]
-    expected = np.count_nonzero(before == code) * (memory.count - members[0]) / max(len(before), 1)
-    return bool(len(members) > _SWOLLEN * (expected + _LEAST_ROWS))
+    return onsets, _guessed(memory.used, memory.groups, code, min(onsets))
 
 
 @kernel
@@ -57,7 +62,7 @@ def _guessed(rows: Records, groups: Records, code: int, onset: int) -> Integers:
     return slots[first:]
 
 
-def departure(memory: Memory, slots: Integers, cluster: Integers, onset: int) -> float:
+def _departure(memory: Memory, slots: Integers, cluster: Integers, onset: int) -> float:
     """How far off a cluster is, in standard deviations, if a set of rows has moved to it; else 0.
 
     A new class adds rows on one side of the set. A move adds none, and takes the far side along.

@@ -13,14 +13,14 @@ from novelstream.methods.exemplar.memory import Memory
 from novelstream.methods.exemplar.opinion import Opinion, Seed, draw_seed, uniform
 from novelstream.methods.exemplar.records import BLENDS, NONE, VOTE, Records
 from novelstream.methods.exemplar.trees import MOST_COLUMNS, NODE, Places, grow, leaves_of
-from novelstream.methods.exemplar.voting import cast, total_of
+from novelstream.methods.exemplar.voting import abstain, cast, total_of
 from novelstream.search.compiling import direct, kernel
 from novelstream.storage.state import Learned, within
 from novelstream.tables.points import Points
 
 _LATEST = 8000  # labelled rows that a tree is grown on, and half as many more of rarer classes
 _UNANIMOUS = 0.98  # a share of the vote
-_SCOUTS = 3  # trees that are asked first about such a vote
+_SCOUTS = 4  # trees that are asked first; the others only if one of them contradicts the vote
 _REGROWTH = 6, 3000  # a tree is regrown after this fraction of the labels, or this many
 
 
@@ -149,25 +149,6 @@ def _insert(
             leaf.column, leaf.child, leaf.code = NONE, slot, codes[place]
 
 
-@kernel
-def _doubtful(nodes: Records, trees: int, dense: Matrix, votes: Records, scouts: int) -> Integers:
-    """The rows whose vote is divided, or is contradicted by one of the first `scouts` trees."""
-    rows, count, sure = np.empty(len(votes), np.int64), 0, len(votes)
-    for row in range(len(votes)):  # divided ones go to the front, and the others to the back
-        if votes[row].votes[0] > _UNANIMOUS * total_of(votes[row]):
-            rows[sure - 1], sure = row, sure - 1
-        else:
-            rows[count], count = row, count + 1
-    if scouts:
-        leaves = leaves_of(nodes, len(nodes) // trees, scouts, dense, rows[sure:])
-        for place in range(len(leaves)):
-            row, dissent = rows[sure + place], False
-            for scout in range(scouts):
-                dissent |= nodes[leaves[place, scout]].code != votes[row].codes[0]
-            rows[count], count = row, count + dissent
-    return rows[:count]
-
-
 @direct
 @kernel
 def _consult(
@@ -179,18 +160,22 @@ def _consult(
     classes: int,
     opinions: Records,
 ) -> None:
-    for opinion in opinions:
-        for choice in range(len(opinion.codes)):
-            opinion.codes[choice], opinion.votes[choice] = NONE, 0
     # A unanimous vote can be outweighed only by an opinion that counts for more.
-    scouts = min(_SCOUTS, trees) if BLENDS[state[0].blend] > 1 else 0
-    rows, tally = _doubtful(nodes, trees, dense, votes, scouts), np.zeros(classes)
-    leaves = leaves_of(nodes, len(nodes) // trees, trees, dense, rows)
-    for place, row in enumerate(rows):
-        for tree in range(trees):
-            tally[nodes[leaves[place, tree]].code] += 1
-        for tree in range(trees):
-            code = np.int64(nodes[leaves[place, tree]].code)
-            if tally[code]:
-                cast(opinions[row], code, tally[code], np.int64(NONE))
-                tally[code] = 0
+    most = 1.0 if BLENDS[state[0].blend] > 1 else _UNANIMOUS
+    rows, count, tally = np.empty(len(votes), np.int64), 0, np.zeros(classes, np.int64)
+    for row in range(len(votes)):
+        abstain(opinions[row])
+        rows[count], count = row, count + (votes[row].votes[0] <= most * total_of(votes[row]))
+    for asked in (min(_SCOUTS, trees), trees):
+        leaves, count = leaves_of(nodes, len(nodes) // trees, asked, dense, rows[:count]), 0
+        for place in range(len(leaves)):
+            row = rows[place]
+            abstain(opinions[row])
+            for tree in range(asked):
+                tally[nodes[leaves[place, tree]].code] += 1
+            rows[count], count = row, count + (tally[votes[row].codes[0]] < asked)
+            for tree in range(asked):
+                code = np.int64(nodes[leaves[place, tree]].code)
+                if tally[code]:
+                    cast(opinions[row], code, np.float64(tally[code]), np.int64(NONE))
+                    tally[code] = 0

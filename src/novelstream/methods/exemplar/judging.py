@@ -76,7 +76,7 @@ def begin_row(graph: Graph, points: Matrix, place: int, number: int, now: int) -
     row.serial, row.row, row.arrival = state.serial, number, now
     row.label = row.group = row.source = row.request = row.answer = row.blends[0] = NONE
     row.is_old = row.is_suspect = row.is_named = row.is_indexed = row.is_requested = False
-    row.visibility = 1
+    row.visibility, row.subclass = 1, 0
     state.serial += 1
     for axis in range(points.shape[1]):
         graph.embedded[state.count, axis] = points[place, axis]
@@ -155,7 +155,8 @@ def judge(
         now, vote = first_row + place, votes[place]
         row = begin_row(graph, points, place, now, now) if is_live else scratch.rows[0]
         novelty = novelty_of(graph, np.float64(vote.gap), np.float64(vote.rival))
-        row.is_suspect = novelty > state.suspicious
+        # Under drift most rows are far from the labels, and only the farthest are suspects.
+        row.is_suspect = min(novelty, against_recent(graph, novelty)) > state.suspicious
         found, group = np.int64(0), NOBODY
         if row.is_suspect:
             query, at = (graph.embedded, state.count) if is_live else (points, place)
@@ -164,7 +165,8 @@ def judge(
         add_neighbours_votes(graph, found, scratch, vote, row)
         share = blend(graph, vote, opinions[place], row)
         share = _DISPUTED if favour_newcomers(graph, found, scratch, row) else share
-        row.group, row.surprise = group, surprise_of(graph, novelty, np.int64(row.guess))
+        row.subclass = graph.rows[max(row.source, 0)].subclass
+        row.group, row.surprise = group, surprise_of(graph, novelty, row)
 
         kind = graph.groups[group].state if group >= 0 else FREE
         gap = row.remoteness = min(_nearest_followed(graph, found, scratch), row.gap)

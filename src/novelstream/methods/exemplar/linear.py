@@ -11,7 +11,7 @@ from novelstream.methods.exemplar.opinion import Opinion, Seed, draw_seed, unifo
 from novelstream.methods.exemplar.records import NONE, VOTE, Records
 from novelstream.methods.exemplar.store import PointStore, extended
 from novelstream.methods.exemplar.trees import Places
-from novelstream.methods.exemplar.voting import cast
+from novelstream.methods.exemplar.voting import abstain, cast
 from novelstream.search.compiling import FAST, kernel
 from novelstream.storage.state import Learned, within
 from novelstream.tables.points import Points
@@ -212,6 +212,6 @@ def _consult(weights: Matrix, parts: Parts, classes: int, opinions: Records) -> 
     for row in range(len(opinions)):
         size = _gather(weights, parts, row, places, values)
         _predict(weights, places[:size], values, classes, chances)
-        opinions[row].codes[:] = NONE
+        abstain(opinions[row])
         for code in range(classes):
             cast(opinions[row], code, np.float64(chances[code]), np.int64(NONE))

@@ -89,7 +89,7 @@ class Memory(Stored, tag="exemplar.memory"):
         self.state["coefficients"] = confidence.FIRST_COEFFICIENTS
         self.state["covariance"] = np.diag(confidence.FIRST_VARIANCES)
         self.classes, self.held_out = np.zeros(codes.max() + 1, CLASS), np.zeros(1)
-        self.classes["since"] = NONE
+        self.classes["since"] = self.state["divided"] = NONE
         rows = self.rows = np.zeros(len(points), ROW)
         rows["serial"], rows["arrival"] = np.arange(len(rows)), np.arange(-len(rows), 0)
         rows["label"], rows["guess"] = codes, np.where(codes < 0, codes.max(), codes)
@@ -110,6 +110,7 @@ class Memory(Stored, tag="exemplar.memory"):
             "rows": within(rows["label"], classes, NONE)
             and within(rows["guess"], classes)
             and within(rows["group"], GROUPS, NONE)
+            and within(rows["subclass"], records.SUBCLASSES)
             and within(rows["stratum"], len(self.counts))
             and within(rows["links"], count, NONE)
             and within(rows["request"], count, NONE)

@@ -125,6 +125,7 @@ class Exemplar(Teachable, tag="exemplar.exemplar"):
 
     def _start(self, points: Points, classes: Integers) -> None:
         self.memory = Memory(self.embedding, self.capacity, self.tuning, points, classes)
+        warm_up.divide(self.memory)
         self.memory.calibrate(self.random)
         default = RandomTrees() if points.sparse is None else LogisticModel()
         self.opinion = self.chosen_opinion or default

@@ -3,7 +3,7 @@
 import numpy as np
 
 from novelstream.arrays import Floats, Integers
-from novelstream.methods.exemplar.records import VOTE, Graph, Records, Scratch
+from novelstream.methods.exemplar.records import SUBCLASSES, VOTE, Graph, Record, Records, Scratch
 from novelstream.methods.exemplar.voting import vote_in_order
 from novelstream.neighbours import squared_distances
 from novelstream.search.compiling import inlined, step
@@ -49,11 +49,11 @@ def p_value_of(held_out: Floats, novelty: float) -> float:
 
 
 @step
-def surprise_of(graph: Graph, novelty: float, code: int) -> float:
-    """For a row of this class. All rows of a rare or diffuse one are far from its labels."""
-    surprise = (
-        -np.log(p_value_of(graph.held_out, novelty) + 1e-300) - graph.classes[code].strangeness
-    )
+def surprise_of(graph: Graph, novelty: float, row: Record) -> float:
+    """For a row of its class or subclass. All rows of a rare or diffuse one are far from labels."""
+    state, usual = graph.state[0], graph.classes[row.guess].strangeness
+    usual = state.strangeness[row.subclass] if row.guess == state.divided else usual
+    surprise = -np.log(p_value_of(graph.held_out, novelty) + 1e-300) - usual
     return min(max(surprise, 0.0), graph.tuning[0].most_surprise)
 
 
@@ -106,19 +106,25 @@ def measure_scales(graph: Graph, sample: Integers, even: Integers, scratch: Scra
     least_spread = 0.005 + 0.5 / len(raw)
     state["middle"], state["spread"] = middle, np.clip(high - middle, least_spread, _WIDEST_SPREAD)
     held_out = np.sort((raw - middle) / state["spread"]) + _TIE
-    graph.classes["strangeness"] = _strangeness(raw, graph.rows["label"][sample], graph.classes)
+    labels, classes = graph.rows["label"][sample], graph.classes
+    parts = np.where(
+        labels == state["divided"], graph.rows["subclass"][sample], labels + SUBCLASSES
+    )
+    strangeness = _strangeness(raw, parts, SUBCLASSES + len(classes))
+    state["strangeness"] = strangeness[:SUBCLASSES]
+    # A class that was taught later is watched as keenly as can be.
+    classes["strangeness"] = strangeness[SUBCLASSES:] * (classes["since"] < 0)
     state["suspicious"] = np.quantile(held_out, 1 - tuning["suspect_share"])
     state["decile"] = state["usual_decile"] = max((high - middle) / state["spread"], 1)
     state["median"] = state["weighed"] = 0
     return held_out
 
 
-def _strangeness(novelties: Floats, codes: Integers, classes: Records) -> Floats:
-    """Of each class of the warm-up. One taught later is watched as keenly as can be."""
+def _strangeness(novelties: Floats, parts: Integers, count: int) -> Floats:
+    """By how much the rows of each of `count` parts are more surprising than others."""
     ranks = len(novelties) - np.sort(novelties).searchsorted(novelties)
-    excess = np.bincount(codes, np.log(len(novelties) / ranks) - 1, len(classes))
-    usual = excess / (np.bincount(codes, minlength=len(classes)) + _PRIOR_ROWS)
-    return usual.clip(0) * (classes["since"] < 0)
+    excess = np.bincount(parts, np.log(len(novelties) / ranks) - 1, count)
+    return (excess / (np.bincount(parts, minlength=count) + _PRIOR_ROWS)).clip(0)
 
 
 def _spacing(gaps: Floats, same: float) -> float:

@@ -34,8 +34,11 @@ RESTLESS = 0.1  # the `runs` of a stream whose rows are far from independent
 
 # What a group is. From `HELD` on its evidence was enough for an alert, and it is a stratum.
 FREE, WEAK, HELD, DRIFT, SIDE, WAITING, ALERT, ANSWERED, DISMISSED = range(9)
-# Strata are the sets of rows whose arrival times are counted: all rows, each group, each class.
-ALL, FIRST_GROUP_STRATUM, FIRST_CLASS_STRATUM = 0, 1, 1 + GROUPS
+# Strata are the sets of rows whose arrival times are counted: all rows, each group, each class,
+# and each subclass of a class that holds most of the warm-up.
+SUBCLASSES = 8
+ALL, FIRST_GROUP_STRATUM, FIRST_SUBCLASS_STRATUM = 0, 1, 1 + GROUPS
+FIRST_CLASS_STRATUM = FIRST_SUBCLASS_STRATUM + SUBCLASSES
 
 
 def _record(**parts: object) -> np.dtype:
@@ -71,6 +74,7 @@ ROW = _record(  # a remembered row; its place in the memory is its *slot*
     visibility="f4",  # a factor of its weight: see `visibility`
     blends=("i2", len(BLENDS)),  # the class that each blend chose; NONE once scored
     features=("f4", FEATURES),
+    subclass="i4",  # that of the label behind its first guess
     said="i4",  # the class in its verdict
 )
 VOTE = _record(
@@ -112,6 +116,7 @@ STATE = _record(
     spread="f8",  # from there to its ninth decile
     usual_decile="f8",  # the novelty there, which is over 1 where the spread is capped
     suspicious="f8",  # the novelty above which a row is a suspect
+    strangeness=("f8", SUBCLASSES),  # as for a class
     jitter="f8",  # that breaks ties between copies
     # Moving with the stream:
     count="i8",  # slots in use
@@ -119,6 +124,7 @@ STATE = _record(
     labelled="i8",  # slots in the index of labelled rows
     latest="i8",  # the arrival of the newest labelled row
     commonest="i8",  # class
+    divided="i8",  # the class that has subclasses, or NONE
     runs="f8",  # the share of recent rows whose nearest neighbour came just before them
     doubted="f8",  # errors expected since the last request that was drawn at random
     median="f8",  # of the novelty of recent rows

@@ -14,6 +14,7 @@ from novelstream.methods.exemplar.records import (
     BALL,
     FIRST_CLASS_STRATUM,
     FIRST_GROUP_STRATUM,
+    FIRST_SUBCLASS_STRATUM,
     HELD,
     PURITIES,
     QUEUE,
@@ -50,13 +51,15 @@ def _tally(graph: Graph, slot: int, stratum: int, weight: float) -> None:
 def _stratum_of(graph: Graph, row: Record) -> int:
     if row.group >= 0 and graph.groups[row.group].state >= HELD:
         return FIRST_GROUP_STRATUM + row.group
+    if row.guess == graph.state[0].divided:
+        return FIRST_SUBCLASS_STRATUM + row.subclass
     return FIRST_CLASS_STRATUM + row.guess
 
 
 @inlined
 def _surprise_of(graph: Graph, row: Record) -> float:
     """A row that a group or a label has accounted for since is no longer surprising."""
-    is_accounted = _stratum_of(graph, row) < FIRST_CLASS_STRATUM or row.label >= 0
+    is_accounted = _stratum_of(graph, row) < FIRST_SUBCLASS_STRATUM or row.label >= 0
     return min(row.surprise, 1.0) if is_accounted and not row.is_old else row.surprise
 
 
@@ -99,7 +102,7 @@ def recount(graph: Graph, slot: int) -> None:
         _tally(graph, slot, row.stratum, -row.weight)
         _tally(graph, slot, ALL, -row.weight)
         row.stratum = _stratum_of(graph, row)
-        if row.stratum < FIRST_CLASS_STRATUM or row.label >= 0:
+        if row.stratum < FIRST_SUBCLASS_STRATUM or row.label >= 0:
             row.weight = max(row.weight, 1)
         _tally(graph, slot, row.stratum, row.weight)
         _tally(graph, slot, ALL, row.weight)

@@ -19,7 +19,7 @@ from novelstream.methods.exemplar.records import (
     Scratch,
 )
 from novelstream.methods.exemplar.scanning import recount
-from novelstream.methods.exemplar.voting import cast, edge_cost, vote_on
+from novelstream.methods.exemplar.voting import abstain, cast, edge_cost, vote_on
 from novelstream.neighbours import squared_distance
 from novelstream.search import cells
 from novelstream.search.compiling import bare_kernel, inlined, step
@@ -101,8 +101,7 @@ def favour_newcomers(graph: Graph, found: int, scratch: Scratch, row: Record) ->
     state, vote, most = graph.state[0], scratch.votes[0], graph.tuning[0].most_favour
     if state.runs > RESTLESS or most <= 1:
         return False
-    for place in range(CHOICES):
-        vote.codes[place], vote.votes[place] = NONE, 0
+    abstain(vote)
     for place in range(min(found, _POLLED)):
         other = graph.rows[scratch.near[place]]
         since, weight = graph.classes[other.guess].since, 1 / np.sqrt(1 + place)

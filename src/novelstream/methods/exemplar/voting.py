@@ -39,6 +39,12 @@ def edge_cost(graph: Graph, length: float) -> float:
     return ((length / graph.state[0].spacing) ** 2 + graph.tuning[0].softening ** 2) ** SHARPNESS
 
 
+@inlined
+def abstain(vote: Record) -> None:
+    for place in range(CHOICES):
+        vote.codes[place], vote.votes[place], vote.sources[place] = NONE, 0, NONE
+
+
 @step
 def cast(vote: Record, code: int, weight: float, source: int) -> None:
     """Keeps the classes in order of their votes. A newcomer displaces only a weaker last."""
@@ -79,9 +85,8 @@ def find_voters(
 def count_votes(graph: Graph, scratch: Scratch, without: int, vote: Record) -> None:
     """Fills `vote` from the voters in `scratch`, leaving out the slot `without`."""
     state, tuning = graph.state[0], graph.tuning[0]
-    for place in range(CHOICES):
-        vote.codes[place], vote.votes[place] = state.commonest if place == 0 else NONE, 0
-        vote.sources[place] = NONE
+    abstain(vote)
+    vote.codes[0] = state.commonest
     gap = farthest = state.extent
     rival, voters, first_code, least_cost = 0.0, 0, NONE, 1.0
     for place in range(VOTERS + 1):

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from novelstream.arrays import Integers
+from novelstream.arrays import Floats, Integers, Matrix
 from novelstream.methods.exemplar import confidence
 from novelstream.methods.exemplar.gate import Gate
 from novelstream.methods.exemplar.memory import Memory, embed
 from novelstream.methods.exemplar.novelty import held_out_votes, novelty_of, surprise_of
 from novelstream.methods.exemplar.opinion import Opinion
-from novelstream.methods.exemplar.records import LINKS, NONE, Graph, Records, Scratch
+from novelstream.methods.exemplar.records import LINKS, NONE, SUBCLASSES, Graph, Records, Scratch
 from novelstream.methods.exemplar.scanning import LEAST_WEIGHT
+from novelstream.methods.exemplar.splitting import halves
 from novelstream.methods.exemplar.voting import take_votes
 from novelstream.neighbours import nearest, squared_distances
 from novelstream.search.compiling import bare_kernel
@@ -18,6 +19,7 @@ from novelstream.tables.points import Points
 _PROBES, _SEARCHED = 300, 3000  # rows checked for being part of a cluster, and rows around them
 _CLUSTERED = 7.0  # the evidence for that
 _UNSEEN = 1.3  # a stream jumps this much farther than its short warm-up has shown
+_MOST, _SMALLEST = 0.5, 30  # the share of rows in a class that is divided, and rows in a subclass
 _RUN = 24  # rows before a row that may be of its own cluster
 
 
@@ -26,7 +28,7 @@ def without_repeats(points: Points, classes: Integers) -> Integers:
 
     Copies would pass for independent rows, and so for far more evidence than they are.
     """
-    keys = np.einsum("ij,j->i", points.dense, np.sqrt(np.arange(2.0, points.dense.shape[1] + 2)))
+    keys = _keys(points.dense)
     if points.sparse is not None:
         keys += points.sparse @ np.sqrt(np.arange(2.0, points.sparse.shape[1] + 2))
     is_kept = np.ones(len(keys), bool)
@@ -73,8 +75,41 @@ def _weigh(graph: Graph, votes: Records) -> None:
         row, vote = graph.rows[slot], votes[slot]
         row.novelty = novelty_of(graph, np.float64(vote.gap), np.float64(vote.rival))
         row.guess = row.label if row.label >= 0 else vote.codes[0]
-        row.surprise = surprise_of(graph, np.float64(row.novelty), np.int64(row.guess))
+        row.subclass = graph.rows[slot if row.label >= 0 else max(vote.sources[0], 0)].subclass
+        row.surprise = surprise_of(graph, np.float64(row.novelty), row)
         row.weight = np.exp(-tuning.typicality * row.surprise) + LEAST_WEIGHT
+
+
+def divide(memory: Memory) -> None:
+    """Cuts a class that holds most rows into subclasses, the most scattered part first.
+
+    Such a class, like `normal`, is many kinds of row, and any of them may grow commoner.
+    """
+    code = memory.state[0]["commonest"]
+    slots = np.flatnonzero(memory.used["label"] == code)
+    if len(slots) <= _MOST * memory.state[0]["labelled"]:
+        return
+    # Copies stay together, since all later ones follow the same label.
+    embedded = embed(memory.embedding, memory.points.take(slots))
+    _, firsts, copies = np.unique(_keys(embedded), return_index=True, return_inverse=True)
+    points, subclasses = embedded[firsts], np.zeros(len(firsts), int)
+    scatters = [1.0 * (len(points) >= 2 * _SMALLEST)]
+    while len(scatters) < SUBCLASSES and max(scatters):
+        part = np.flatnonzero(subclasses == (widest := np.argmax(scatters)))
+        side, _ = halves(points[part], _SMALLEST)
+        subclasses[part[side]], scatters[widest] = len(scatters), _scatter(points[part[~side]])
+        scatters.append(_scatter(points[part[side]]))
+    memory.state["divided"], memory.rows["subclass"][slots] = code, subclasses[copies]
+
+
+def _scatter(points: Matrix) -> float:
+    """0 if they are too few to cut."""
+    return float(len(points) * points.var(axis=0).sum()) * (len(points) >= 2 * _SMALLEST)
+
+
+def _keys(rows: Matrix) -> Floats:
+    """Equal only for equal rows."""
+    return np.einsum("ij,j->i", rows, np.sqrt(np.arange(2.0, rows.shape[1] + 2)))
 
 
 def find_known_clusters(memory: Memory, gate: Gate) -> float:
