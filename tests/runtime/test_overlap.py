@@ -1,6 +1,8 @@
 """Exports that overlap: each row is judged once, and no new row is taken for an old one."""
 
+import os
 import random
+import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -132,13 +134,15 @@ def test_undated_rows_that_every_start_writes_are_judged_every_time():
 
 @pytest.mark.parametrize("newest_first", [False, True])
 @pytest.mark.parametrize("late", [[], [700]])
-def test_a_long_export_repeats_at_most_the_blocks_that_it_cuts(monkeypatch, newest_first, late):
+def test_a_long_export_repeats_rows_only_if_a_late_one_changes_a_block(
+    monkeypatch, newest_first, late
+):
     monkeypatch.setattr(blocks, "MOST_BLOCKS", 128)
     table, runs = events(1500), Runs()
     runs.run(table[:1003].filter(~pl.col("n").is_in(late)).sort("n", descending=newest_first))
     runs.run(table[301:].sort("n", descending=newest_first))
     assert set(runs.rows) == set(range(1500))
-    assert len(runs.rows) - 1500 <= 7 + 8 * len(late) and runs.has_said("blocks of 8")
+    assert len(runs.rows) - 1500 <= 15 * len(late) and runs.has_said("blocks of 8") == bool(late)
 
 
 def test_what_is_kept_of_the_rows_is_bounded(monkeypatch):
@@ -162,6 +166,19 @@ def test_rows_past_those_that_are_compared_are_judged_with_a_warning(monkeypatch
     runs.run(table[50:])
     assert set(runs.rows) == set(range(3000)) and runs.has_said("compared with earlier files")
     assert runs.rows.count(149) == 1 and runs.rows.count(1999) == 2
+
+
+def test_a_followed_export_that_is_newest_first_waits_until_it_is_written():
+    table, runs, paths = events(300), Runs(), [[Path("export.csv")]]
+    runs.run(table[:200].reverse())
+    table[230:].reverse().write_csv("export.csv")
+    files = runs.files(follow=True)
+    assert not list(files.look(paths))
+    table[50:].reverse().write_csv("export.csv")
+    os.utime("export.csv", (0, time.time() - 60))
+    (reading,) = files.look(paths)
+    assert reading.cursor.peek()["n"].to_list() == list(range(299, 199, -1))
+    files.close(reading)
 
 
 def test_a_followed_export_waits_while_it_has_only_old_rows():

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from novelstream.errors import InputError
 from novelstream.io.readers import Reader
@@ -28,7 +29,6 @@ from novelstream.runtime.files.hashing import Hashes, hash_rows
 from novelstream.runtime.files.matching import Match, Matcher, falls_short
 from novelstream.runtime.files.overlap import NewFile
 from novelstream.tables.columns import MODELLED, Column
-from novelstream.tables.times import Clock
 from novelstream.wording import counted
 
 _ROW_NUMBER = re.compile(r"(?i)column_1|unnamed: 0|index|row|#|__index_level_0__")
@@ -227,6 +227,8 @@ class Files:
         if not earlier or (own and own["done"]):
             return np.empty(0, np.uint64)
         file = self._skim(path, reading.origin)
+        if may_be_partial and not own and file.is_newest_first:
+            return None  # its old rows are written last
         judged, doubts = np.zeros_like(file.hashes), []
         for bookmark, blocks in earlier:
             if not (overlap := file.overlap(blocks, bookmark["origin"] == reading.origin)):
@@ -240,7 +242,7 @@ class Files:
             if not (overlap.is_complete or reading.repeated):
                 self._say(
                     f"{path}: the rows of the earlier {name} are remembered only in blocks of "
-                    f"{blocks.size:,}. Where a block is cut or changed, they are judged again."
+                    f"{blocks.size:,}. Where a block has changed, they are judged again."
                 )
             judged[overlap.rows] = file.hashes[overlap.rows]
             reading.repeated.append(bookmark)
@@ -255,17 +257,18 @@ class Files:
 
     def _skim(self, path: Path, origin: str) -> NewFile:
         hash_values = self._hashing(self._clock, *self._numbering)
-        hashes, values, is_dated = [np.empty(0, np.uint64)], [np.empty(0, np.uint64)], False
+        hashes, values, ends = [np.empty(0, np.uint64)], [np.empty(0, np.uint64)], []
         with closing(self._cursor(path, origin, follow=False)) as cursor:
             for frame, part in cursor.skim():
                 if cursor.rows >= _MOST_COMPARED:
                     self._say(f"{path}: only {cursor.rows:,} rows are compared with earlier files.")
                     break
-                if not cursor.rows and self._clock in frame.columns:
-                    is_dated = Clock(frame[self._clock].drop_nulls()[:1]).is_dated
+                if self._clock in frame.columns and len(times := frame[self._clock].drop_nulls()):
+                    ends = [ends[0] if ends else times[0], times[-1]]
                 hashes.append(part)
                 values.append(hash_values(frame) if self._clock else part)
-        return NewFile(np.concatenate(hashes), np.concatenate(values), is_dated)
+        dates = pl.Series(self._clock, ends, strict=False) if ends else None
+        return NewFile(np.concatenate(hashes), np.concatenate(values), dates)
 
     def _take_over(self, reading: Reading, match: Match, key: str) -> Bookmark:
         cursor, bookmark = reading.cursor, match.bookmark

@@ -15,6 +15,7 @@ import polars as pl
 from novelstream.arrays import Integers, Mask
 from novelstream.runtime.files.blocks import Blocks
 from novelstream.runtime.files.hashing import Hashes
+from novelstream.tables.times import Clock
 
 _CONVINCING = 16  # successive rows that differ
 
@@ -24,14 +25,18 @@ class Overlap(NamedTuple):
 
     rows: Integers
     is_proven: bool
-    is_complete: bool  # or else a block that is cut or changed may hide some more
+    is_complete: bool  # or else a block that has changed may hide some more
 
 
 class NewFile:
     """`hashes` are those of a file's rows, and `values` the same without their times."""
 
-    def __init__(self, hashes: Hashes, values: Hashes, is_dated: bool) -> None:
-        self.hashes, self._values, self._is_dated = hashes, values, is_dated
+    def __init__(self, hashes: Hashes, values: Hashes, ends: pl.Series | None) -> None:
+        """`ends` are its first time and its last."""
+        self.hashes, self._values = hashes, values
+        self._is_dated = self.is_newest_first = False
+        if ends is not None and (clock := Clock(ends)).is_dated:
+            self._is_dated, self.is_newest_first = True, bool(np.diff(clock.read(ends)).sum() < 0)
         self._totals = _totals(hashes)
 
     def overlap(self, earlier: Blocks, replaces_it: bool) -> Overlap | None:
@@ -66,8 +71,8 @@ class NewFile:
         is_proven = bool(has_moved and variety >= (_CONVINCING if self._values_recur else 1))
         if not (is_proven or self._is_dated or len(rows) >= _CONVINCING):
             return None
-        is_complete = len(rows) == min(shift + earlier.rows, count) - max(shift, 0)
-        return Overlap(rows, is_proven, is_complete)
+        # A block that the window cuts cannot be compared, but its place says what it holds.
+        return Overlap(np.arange(max(shift, 0), min(shift + earlier.rows, count)), is_proven, True)
 
     def _scattered(self, earlier: Blocks, values: Hashes) -> Overlap | None:
         """Dated rows do not recur, so they are known in any order and among late ones."""
