@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from novelstream import Detector
-from novelstream.core.phrases import key_phrases
+from novelstream.core.phrases import key_phrases, phrases_of
 from novelstream.tables import meanings
 from novelstream.tables.meanings import WordVectors
 from novelstream.tables.tokens import count_tokens
@@ -105,5 +105,5 @@ def test_a_new_topic_in_chinese_is_announced_with_its_words():
     ],
 )
 def test_a_key_phrase_names_the_topic(texts, others, best):
-    phrases, strength = key_phrases(texts, others)
+    phrases, strength = key_phrases(*([*map(phrases_of, part)] for part in (texts, others)))
     assert phrases == [best] and strength > 0.6

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 
 MOST_PHRASES = 4
 _READ = 500  # characters of each text
@@ -43,10 +43,19 @@ _HIRAGANA = re.compile("[\u3041-\u309f]")  # Japanese writes its particles and e
 Phrase = tuple[str, ...]  # stems; in a script without spaces, overlapping pairs of characters
 
 
-def key_phrases(texts: list[str], others: list[str]) -> tuple[list[str], float]:
-    """The phrases that best tell `texts` from `others`, and how much more often they have one."""
-    ours, theirs = ([dict(_phrases(text)) for text in part] for part in (texts, others))
-    counts, usual = (Counter(key for text in part for key in text) for part in (ours, theirs))
+def phrases_of(text: str) -> dict[str, Phrase]:
+    """Each phrase within a clause, with the parts of it that mean something."""
+    phrases: dict[str, Phrase] = {}
+    for stretch in _STRETCH.finditer(text[:_READ].lower().replace("\u2019", "'")):
+        phrases.update(_runs(stretch[0]) if stretch[1] else _word_runs(stretch[0].split()))
+    return phrases
+
+
+def key_phrases(
+    ours: list[dict[str, Phrase]], theirs: list[dict[str, Phrase]]
+) -> tuple[list[str], float]:
+    """The phrases that best tell our texts from theirs, and how much more often ours have one."""
+    counts, usual = (Counter(chain.from_iterable(part)) for part in (ours, theirs))
     parts = {key: words for text in ours for key, words in text.items()}
     scores = {}
     for key, count in counts.items():
@@ -72,22 +81,17 @@ def key_phrases(texts: list[str], others: list[str]) -> tuple[list[str], float]:
     return chosen, max(found - elsewhere, 0.0)
 
 
-def _phrases(text: str) -> Iterator[tuple[str, Phrase]]:
-    """Each phrase within a clause, with the parts of it that mean something."""
-    for stretch in _STRETCH.finditer(text[:_READ].lower().replace("\u2019", "'")):
-        yield from _runs(stretch[0]) if stretch[1] else _word_runs(stretch[0].split())
-
-
 def _word_runs(words: list[str]) -> Iterator[tuple[str, Phrase]]:
-    for start, first in enumerate(words):
-        if first in _FUNCTION_WORDS:
-            yield first, ()
+    for start, phrase in enumerate(words):
+        if phrase in _FUNCTION_WORDS:
+            yield phrase, ()
             continue
-        for stop in range(start + 1, min(start + _WORDS, len(words)) + 1):
-            run = words[start:stop]
-            if run[-1] not in _FUNCTION_WORDS or run[-1] in _PARTICLES:
-                meant = (w for w in run if w in _PARTICLES or w not in _FUNCTION_WORDS)
-                yield " ".join(run), tuple(word[:_STEM] for word in meant)
+        stems: Phrase = (phrase[:_STEM],)
+        yield phrase, stems
+        for word in words[start + 1 : start + _WORDS]:
+            phrase += " " + word
+            if word not in _FUNCTION_WORDS or word in _PARTICLES:
+                yield phrase, (stems := (*stems, word[:_STEM]))
 
 
 def _runs(letters: str) -> Iterator[tuple[str, Phrase]]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from novelstream.arrays import Floats
-from novelstream.core.phrases import key_phrases
+from novelstream.core.phrases import key_phrases, phrases_of
 from novelstream.search.compiling import kernel
 from novelstream.tables.columns import is_bookkeeping
 from novelstream.tables.masking import masked
@@ -149,8 +149,9 @@ def _networks(name: str, group: list[Any], usual: list[Any]) -> Iterator[Candida
 
 
 def _tokens(name: str, kind: str, group: list[Any], usual: list[Any]) -> Candidate:
-    telling = key_phrases if kind == "text" else _key_tokens
-    ours, theirs = (list(map(as_text, cells)) for cells in (group, usual))
+    read: Any = phrases_of if kind == "text" else str.split
+    telling: Any = key_phrases if kind == "text" else _key_tokens
+    ours, theirs = ([read(as_text(cell)) for cell in cells] for cells in (group, usual))
     (value, present), (typical, absent) = telling(ours, theirs), telling(theirs, ours)
     strength = present if value else absent
     has, lacks = (", ".join(map(repr, tokens)) for tokens in (value, typical))
@@ -161,12 +162,12 @@ def _tokens(name: str, kind: str, group: list[Any], usual: list[Any]) -> Candida
     return 1.2 * strength, Reason(name, value, typical, strength, text)
 
 
-def _key_tokens(sequences: list[str], others: list[str]) -> tuple[list[str], float]:
+def _key_tokens(sequences: list[list[str]], others: list[list[str]]) -> tuple[list[str], float]:
     """The tokens and pairs that more of `sequences` have than of `others`, and the largest gap."""
 
-    def shares(texts: list[str]) -> dict[str, float]:
+    def shares(texts: list[list[str]]) -> dict[str, float]:
         counts: Counter[str] = Counter()
-        for tokens in map(str.split, texts):
+        for tokens in texts:
             counts.update(dict.fromkeys([*tokens, *map(" ".join, pairwise(tokens))], 1))
         return {token: count / len(texts) for token, count in counts.items()}
 

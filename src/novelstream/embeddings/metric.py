@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from novelstream.arrays import Floats, Integers, Matrix
 from novelstream.embeddings.base import Embedding
 from novelstream.neighbours import keep_smallest
-from novelstream.search.compiling import FAST, kernel
-from novelstream.search.projection import STRIDE, project
+from novelstream.search.compiling import kernel
+from novelstream.search.projection import WIDTH_STEP, padded, project, project_sparse
 from novelstream.storage.state import Learned, within
 from novelstream.tables.points import Points
 from novelstream.threads import one_thread
@@ -50,7 +50,7 @@ class LearnedMetric(Embedding, tag="embeddings.learned-metric"):
 
     def invariants(self) -> dict[str, bool]:
         return {
-            "weights": self.weights.shape[1] % STRIDE == 0
+            "weights": self.weights.shape[1] % WIDTH_STEP == 0
             and within(self.dense_width, self.weights.shape[1] + 1),
             "places": within(self.places, len(self.topics)),
         }
@@ -61,11 +61,7 @@ class LearnedMetric(Embedding, tag="embeddings.learned-metric"):
         with one_thread():
             # With tokens beside them, columns keep their own scale, which tokens share.
             weights = self._learn(points.dense, classes, random, points.sparse is None)
-            self.dense_width = weights.shape[1]
-            self.weights = np.zeros(
-                (len(weights), -(-self.dense_width // STRIDE) * STRIDE), np.float32
-            )
-            self.weights[:, : self.dense_width] = weights
+            self.weights, self.dense_width = padded(weights), weights.shape[1]
             if points.sparse is not None:
                 self.places, self.topics = _topics(points.sparse, random)
 
@@ -77,7 +73,7 @@ class LearnedMetric(Embedding, tag="embeddings.learned-metric"):
         embedded = project(points.dense, self.weights, self.dense_width)
         if (tokens := points.sparse) is None:
             return embedded
-        sketch = _sketch(tokens.data, self.places[tokens.indices], tokens.indptr, self.topics)
+        sketch = _unit(project_sparse(tokens, self.topics, self.places))
         return np.hstack([embedded, sketch])
 
     def _learn(
@@ -180,17 +176,23 @@ def _principal_axes(
 ) -> tuple[Matrix, Matrix]:
     """An orthonormal basis for about the `count` leading directions, and their singular values.
 
-    scikit-learn's `randomized_svd` is as fast, but importing it takes longer than most fits.
+    One round of power iteration classifies as well as two. Importing scikit-learn's
+    `randomized_svd` would take longer than most fits.
     """
     if rows.shape[1] <= count:
         return np.eye(rows.shape[1], dtype=np.float32), np.ones(rows.shape[1], np.float32)
     sketch = random.standard_normal((rows.shape[0], min(count, rows.shape[0])), np.float32)
-    for _ in range(2):
-        sketch = np.linalg.qr(rows @ (rows.T @ sketch))[0]
-    axes = rows.T @ sketch
+    columns = rows.T if isinstance(rows, np.ndarray) else rows.T.tocsr()
+    axes = _times(columns, np.linalg.qr(_times(rows, _times(columns, sketch)))[0])
     sizes, turn = np.linalg.eigh(axes.T.astype(np.float64) @ axes)
     real = sizes > 1e-7 * sizes[-1]
     return axes @ (turn[:, real] / np.sqrt(sizes[real])).astype(np.float32), np.sqrt(sizes[real])
+
+
+def _times(rows: Matrix | csr_array, narrow: Matrix) -> Matrix:
+    if isinstance(rows, np.ndarray):
+        return rows @ narrow
+    return project_sparse(rows, padded(narrow))[:, : narrow.shape[1]]
 
 
 def _topics(tokens: csr_array, random: np.random.Generator) -> tuple[NDArray[np.int32], Matrix]:
@@ -211,22 +213,3 @@ def _topics(tokens: csr_array, random: np.random.Generator) -> tuple[NDArray[np.
         axes, sizes = _principal_axes(tokens[:, common], _TOPICS, random)
         topics[_RARE:, : axes.shape[1]] = axes * (sizes / np.median(sizes)).clip(1) ** -_WHITENING
     return places, topics
-
-
-@kernel(fastmath=FAST, error_model="numpy")
-def _sketch(
-    values: NDArray[np.float32],
-    places: NDArray[np.int32],
-    starts: NDArray[np.int32],
-    topics: Matrix,
-) -> Matrix:
-    """Each row's topic weights, at unit length."""
-    sketch = np.zeros((len(starts) - 1, topics.shape[1]), np.float32)
-    for row in range(len(sketch)):
-        total = sketch[row]
-        for entry in range(starts[row], starts[row + 1]):
-            weights, value = topics[np.uint32(places[entry])], values[entry]
-            for topic in range(len(total)):
-                total[topic] += value * weights[topic]
-        total /= np.sqrt((total * total).sum()) + np.float32(1e-9)
-    return sketch

@@ -36,8 +36,8 @@ def blank_rows(schema: Schema, rows: Rows) -> Mask | None:
         blank = np.ones(len(rows), bool)
     if rows.vectors is not None:
         blank &= np.isnan(rows.vectors).all(axis=1)
-    for name in schema.names_of(*MODELLED):
-        if name in rows.others and blank.any():
+    for name in schema.names_of(*MODELLED) if rows.others and blank.any() else ():
+        if name in rows.others:
             cells = rows.others[name]
             if rows.numbers.shape[1]:  # beside no number at all, a word like "null" is no value
                 cells = [to_category(cell) if type(cell) is str else cell for cell in cells]

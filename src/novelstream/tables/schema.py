@@ -274,6 +274,9 @@ def _sparse_rows(matrix: csr_array | np.ndarray, width: int) -> Rows:
     """Columns past the warm-up's are kept: a vocabulary may grow."""
     if isinstance(matrix, np.ndarray) and matrix.dtype.kind not in "biuf":
         matrix = np.vectorize(to_number, otypes=[float])(matrix)
+    if isinstance(matrix, np.ndarray):  # SciPy takes ten times as long to find the cells
+        rows, columns = np.divmod(np.flatnonzero(matrix != 0), matrix.shape[1])
+        matrix = csr_array((matrix[rows, columns].astype(float), (rows, columns)), matrix.shape)
     sparse = csr_array(matrix, dtype=np.float64, copy=True)
     sparse.sum_duplicates()
     sparse.data[np.isnan(sparse.data)] = 0

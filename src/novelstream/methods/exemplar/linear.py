@@ -10,16 +10,15 @@ from novelstream.methods.exemplar.memory import Memory
 from novelstream.methods.exemplar.opinion import Opinion, Seed, draw_seed, uniform
 from novelstream.methods.exemplar.records import NONE, VOTE, Records
 from novelstream.methods.exemplar.store import PointStore, extended
-from novelstream.methods.exemplar.trees import Places
 from novelstream.methods.exemplar.voting import abstain, cast
-from novelstream.search.compiling import FAST, kernel
+from novelstream.search.compiling import FAST, kernel, step
+from novelstream.search.projection import WIDTH_STEP, Places, add_rows, add_to_row
 from novelstream.storage.state import Learned, within
 from novelstream.tables.points import Points
 
 Parts = tuple[Matrix, Matrix, NDArray[np.int32], Integers]  # as in a `PointStore`
 _MOST_WEIGHTS = 1 << 23  # with more classes, more tokens share a weight
 _MOST_BUCKETS = 1 << 16
-_CLASS_STEP = 16  # room is made for this many classes at a time
 _LEAST_GRADIENT = 0.02
 _SETTLING = np.float32(0.02)  # the sum of squares at which a step is √2 times shorter
 _SETTLED = np.float32(1.0)  # and from which it is no shorter, so that drift is still followed
@@ -45,12 +44,13 @@ class LogisticModel(Opinion, tag="exemplar.logistic-model"):
     classes: Learned[int]
     seed: Learned[Annotated[Seed, 1]]
 
-    def __init__(self, rate: float = 15.0, rehearsals: int = 2) -> None:
+    def __init__(self, rate: float = 15.0, rehearsals: int = 1) -> None:
         self.rate, self.rehearsals = rate, rehearsals
 
     def invariants(self) -> dict[str, bool]:
         return {
             "slots": within(self.slots, len(self.codes)),
+            "weights": self.weights.shape[1] % WIDTH_STEP == 0,
             "squares": len(self.squares) == len(self.weights),
             "codes": within(self.codes, self.classes, NONE),
             "classes": within(self.classes, self.weights.shape[1] + 1, 1),
@@ -98,7 +98,7 @@ class LogisticModel(Opinion, tag="exemplar.logistic-model"):
 
     def _widen(self, code: int, dense_width: int) -> None:
         if code >= self.weights.shape[1]:
-            width = (code // _CLASS_STEP + 1) * _CLASS_STEP
+            width = (code // WIDTH_STEP + 1) * WIDTH_STEP
             dense, tokens = np.split(self.weights, [dense_width])
             while len(tokens) * width > _MOST_WEIGHTS and len(tokens) % 2 == 0:
                 tokens = np.add(*np.split(tokens, 2))
@@ -110,7 +110,7 @@ def _parts(points: PointStore) -> Parts:
     return np.ascontiguousarray(points.dense), points.values, points.buckets, points.starts
 
 
-@kernel(fastmath=FAST, error_model="numpy")
+@step(fastmath=FAST)
 def _gather(weights: Matrix, parts: Parts, row: int, places: Places, values: Matrix) -> int:
     """Lists the rows of `weights` that a point uses, and its values. Returns how many."""
     dense, entries, buckets, starts = parts
@@ -128,23 +128,22 @@ def _gather(weights: Matrix, parts: Parts, row: int, places: Places, values: Mat
     return count
 
 
-@kernel(fastmath=FAST, error_model="numpy")
+@step(fastmath=FAST)
 def _predict(
     weights: Matrix, places: Places, values: Matrix, classes: int, chances: Matrix
 ) -> None:
     """Fills `chances`, which is as wide as `weights`, with zeros past the last class."""
     chances[:] = 0
-    for entry in range(len(places)):
-        own, value = weights[places[entry]], values[entry]
-        for code in range(len(chances)):
-            chances[code] += value * own[code]
+    add_rows(chances, weights, places, values)
     chances[classes:] = 0
-    chances = chances[:classes]
-    most, total = chances.max(), np.float32(0)
-    for code in range(len(chances)):
+    most, total = chances[0], np.float32(0)
+    for code in range(classes):
+        most = max(most, chances[code])
+    for code in range(classes):
         chances[code] = np.exp(chances[code] - most)
         total += chances[code]
-    chances /= total
+    for code in range(classes):
+        chances[code] /= total
 
 
 @kernel(fastmath=FAST, error_model="numpy")
@@ -171,15 +170,15 @@ def _learn(
         for turn in range(1 + rehearsals):
             row = learned[int(uniform(seed) * count)] if turn else slot
             size = _gather(weights, parts, row, places, values)
-            _predict(weights, places[:size], values, classes, chances)
+            _predict(weights, places, values[:size], classes, chances)
             chances[taught[row]] -= 1
             square = (chances * chances).sum()
             if square > _LEAST_GRADIENT**2:
-                _descend(weights, squares, places[:size], values, chances, square, np.float32(rate))
+                _descend(weights, squares, places, values[:size], chances, square, np.float32(rate))
     return count, classes
 
 
-@kernel(fastmath=FAST, error_model="numpy")
+@step(fastmath=FAST)
 def _descend(
     weights: Matrix,
     squares: Matrix,
@@ -189,20 +188,17 @@ def _descend(
     square: np.float32,
     rate: np.float32,
 ) -> None:
-    for place, value in zip(places, values):  # noqa: B905  (Numba has no `strict`)
+    for entry in range(len(values)):
+        place, value = places[entry], values[entry]
         squares[place] = min(squares[place] + square * value * value, _SETTLED)
-        own, step = (
-            weights[place],
-            rate * value / np.sqrt(np.float32(1) + squares[place] / _SETTLING),
-        )
-        for code in range(len(gradient)):
-            own[code] -= step * gradient[code]
+        length = rate * value / np.sqrt(np.float32(1) + squares[place] / _SETTLING)
+        add_to_row(weights, place, gradient, -length)
 
 
 @kernel
 def _buffers(parts: Parts) -> tuple[Places, Matrix]:
     size = parts[0].shape[1] + 4096
-    return np.empty(size, np.uint32), np.empty(size, np.float32)
+    return np.empty(size, np.int32), np.empty(size, np.float32)
 
 
 @kernel
@@ -211,7 +207,7 @@ def _consult(weights: Matrix, parts: Parts, classes: int, opinions: Records) -> 
     chances = np.zeros(weights.shape[1], np.float32)
     for row in range(len(opinions)):
         size = _gather(weights, parts, row, places, values)
-        _predict(weights, places[:size], values, classes, chances)
+        _predict(weights, places, values[:size], classes, chances)
         abstain(opinions[row])
         for code in range(classes):
             cast(opinions[row], code, np.float64(chances[code]), np.int64(NONE))

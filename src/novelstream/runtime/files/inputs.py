@@ -257,7 +257,8 @@ class Files:
 
     def _skim(self, path: Path, origin: str) -> NewFile:
         hash_values = self._hashing(self._clock, *self._numbering)
-        hashes, values, ends = [np.empty(0, np.uint64)], [np.empty(0, np.uint64)], []
+        hashes, values = [np.empty(0, np.uint64)], [np.empty(0, np.uint64)]
+        ends: list[Any] = []
         with closing(self._cursor(path, origin, follow=False)) as cursor:
             for frame, part in cursor.skim():
                 if cursor.rows >= _MOST_COMPARED:
