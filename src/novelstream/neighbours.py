@@ -7,19 +7,6 @@ from novelstream.search.compiling import FAST, bare_kernel, kernel
 
 
 @kernel(fastmath=FAST)
-def multiply(rows: Matrix, weights: Matrix) -> Matrix:
-    """`rows @ weights`, summed in a fixed order. Zeros in `rows` cost nothing."""
-    product = np.zeros((rows.shape[0], weights.shape[1]), np.float32)
-    for row in range(rows.shape[0]):
-        for inner in range(rows.shape[1]):
-            value = rows[row, inner]
-            if value != 0:
-                for column in range(weights.shape[1]):
-                    product[row, column] += value * weights[inner, column]
-    return product
-
-
-@kernel(fastmath=FAST)
 def squared_distances(queries: Matrix, points: Matrix) -> Matrix:
     """The (queries, points) matrix of squared Euclidean distances."""
     result = np.empty((queries.shape[0], points.shape[0]), np.float32)

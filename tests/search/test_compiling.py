@@ -79,3 +79,13 @@ def test_a_read_only_install_uses_a_temporary_folder_unless_others_can_write_it(
     answer, warning = run().splitlines()
     assert answer == "111 compiled"
     assert "set NUMBA_CACHE_DIR" in warning
+
+
+def test_other_numba_code_can_use_what_was_compiled_only_for_linking(run, tmp_path):
+    body = "def {}(n):\n    a = np.zeros(min(n, 9))\n    a[:] = np.ones(2)\n    return a.sum()\n"
+    header = "import numba, numpy as np\nfrom novelstream.search.compiling import kernel\n"
+    source = f"{header}@kernel\n{body.format('ours')}@numba.njit\n{body.format('theirs')}"
+    (tmp_path / "both.py").write_text(source)
+    said = run("from both import *; print(ours(2), theirs(2), flush=True); theirs(3)")
+    assert said.startswith("2.0 2.0")
+    assert "ValueError: cannot assign slice" in said

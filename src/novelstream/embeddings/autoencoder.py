@@ -11,7 +11,7 @@ from novelstream.arrays import Floats, Integers, Matrix
 from novelstream.embeddings.layers import BATCH, check_counts, isometric, random_layers
 from novelstream.embeddings.trained import TrainedEmbedding
 from novelstream.errors import InputError, check_choice
-from novelstream.neighbours import multiply
+from novelstream.search.projection import multiply
 from novelstream.storage.state import Learned, Stored
 from novelstream.tables.points import Points
 

@@ -10,7 +10,7 @@ from novelstream.embeddings import EMBEDDINGS
 from novelstream.embeddings.base import Embedding
 from novelstream.embeddings.layers import BATCH, check_counts, random_layers
 from novelstream.embeddings.trained import TrainedEmbedding
-from novelstream.neighbours import multiply
+from novelstream.search.projection import multiply
 from novelstream.storage.state import Learned
 from novelstream.tables.points import Points
 

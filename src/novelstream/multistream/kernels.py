@@ -8,7 +8,8 @@ from scipy.special import log_softmax, softmax
 from sklearn.svm import SVC
 
 from novelstream.arrays import Floats, Integers, Matrix
-from novelstream.neighbours import multiply, squared_distances
+from novelstream.neighbours import squared_distances
+from novelstream.search.projection import multiply
 from novelstream.storage.state import Stored
 
 _PENALTY = 10.0  # the SVM's C

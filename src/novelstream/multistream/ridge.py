@@ -8,7 +8,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from novelstream.arrays import Floats, Integers, Matrix
 from novelstream.multistream.kernels import median_distance
-from novelstream.neighbours import multiply, squared_distances
+from novelstream.neighbours import squared_distances
+from novelstream.search.projection import multiply
 from novelstream.storage.state import Stored
 
 DIRECTIONS = 64  # of most variation within classes; the others are left as they are

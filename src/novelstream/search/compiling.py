@@ -75,6 +75,7 @@ def direct(function: Any) -> Callable[..., Any]:
     return call
 
 
+_SHARED = "compiling.py", "lanes.py", "linking.py"  # every kernel is made with these
 _PLACES: Any = CompileResultCacheImpl._locator_classes
 
 
@@ -96,7 +97,7 @@ class _Cache(FunctionCache):
     _impl_class = _Places
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
-        shared = [_digest(__file__), _digest(str(Path(__file__).with_name("lanes.py")))]
+        shared = [_digest(str(Path(__file__).with_name(name))) for name in _SHARED]
         used = "\n".join([*shared, *_ingredients(self._py_func, set())])
         return super()._index_key(sig, codegen), sha256(used.encode()).hexdigest()
 

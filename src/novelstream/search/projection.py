@@ -1,6 +1,6 @@
 """Multiply dense or sparse rows by a narrow matrix, with vector instructions and in a fixed order.
 
-The width of `weights` is a multiple of `WIDTH_STEP` throughout.
+The width of `weights` is a multiple of `WIDTH_STEP`, unless a function says otherwise.
 """
 
 import numpy as np
@@ -23,6 +23,13 @@ def padded(weights: NDArray[np.floating]) -> Matrix:
     wider = np.zeros((len(weights), -(-weights.shape[1] // _STRIDE) * _STRIDE), np.float32)
     wider[:, : weights.shape[1]] = weights
     return wider
+
+
+def multiply(rows: Matrix, weights: Matrix) -> Matrix:
+    """`rows @ weights`, of any width."""
+    width = weights.shape[1]
+    usable = padded(weights) if width % WIDTH_STEP else np.ascontiguousarray(weights, np.float32)
+    return project(rows, usable, width)
 
 
 def project(rows: Matrix, weights: Matrix, width: int) -> Matrix:

@@ -22,6 +22,7 @@ from novelstream.methods.exemplar import (
     voting,
 )
 from novelstream.search import cells
+from novelstream.search.projection import multiply
 from novelstream.tables.points import Points
 
 TAGGED = 1e-3  # the relative precision of a squared distance that carries a tag
@@ -49,7 +50,7 @@ def votes_on(method, queries):
 def test_products_and_distances_match_numpy():
     rows, others = floats(30, 13), floats(21, 13, seed=1)
     rows[rows < 0] = 0
-    assert neighbours.multiply(rows, others.T.copy()) == pytest.approx(rows @ others.T, abs=1e-4)
+    assert multiply(rows, others.T.copy()) == pytest.approx(rows @ others.T, abs=1e-4)
     squared = cdist(rows, others, "sqeuclidean")
     assert neighbours.squared_distances(rows, others) == pytest.approx(squared, rel=1e-5)
 

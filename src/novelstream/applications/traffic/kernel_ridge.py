@@ -26,7 +26,7 @@ from novelstream.applications.traffic.shape import shape_features
 from novelstream.applications.traffic.traces import Traces
 from novelstream.applications.traffic.views import View
 from novelstream.arrays import Floats, Integers, Matrix
-from novelstream.neighbours import multiply
+from novelstream.search.projection import multiply
 from novelstream.storage.state import Learned
 
 VIEWS = ("sizes", "shape", "bind")

@@ -21,7 +21,7 @@ from novelstream.search.compiling import inlined, step
 
 # For the features of `confidence_of`. `python -m benchmarks.default_method DATA confidence` fits
 # them, and a stream's own labels move them, within these variances.
-FIRST_COEFFICIENTS = (0.0, 0.67, -0.36, -0.49, -0.22, -3.2)
+FIRST_COEFFICIENTS = (-0.06, 0.67, -0.37, -0.51, -0.22, -3.24)
 FIRST_VARIANCES = np.array([0.3] + [0.02] * (FEATURES - 1))
 _WANDERING = 1e-5  # the share of that variance which a coefficient regains with each row
 _FADING = 0.999  # of the blends' errors, with each label

@@ -30,7 +30,7 @@ T = TypeVar("T")
 NOBODY = np.int64(NONE)  # a literal would have each callee compiled once more
 _FEW = 4  # labelled rows; a class with fewer votes as if it had this many
 _BULK = 256  # rows; fewer are not worth sorting by cell
-_PART = 1000  # rows that a thread takes at a time
+_PART = 500  # rows that a thread takes at a time; the first part, which all wait for, is shorter
 
 
 @inlined
@@ -177,7 +177,7 @@ def in_parts(work: Callable[[Points], T], points: Points, threads: int) -> Itera
     """`work` on consecutive parts of a call. Other threads do later parts in the meantime."""
     if threads == 1 or (rows := len(points)) < 2 * _PART:
         return [work(points)]
-    ends = pairwise([*range(0, rows - _BULK, _PART), rows])
+    ends = pairwise([0, *range(_BULK, rows - _BULK, _PART), rows])
     first, *rest = (points[start:stop] for start, stop in ends)
     later = _workers(threads - 1, os.getpid()).map(work, rest)
     return chain([work(first)], later)
