@@ -67,6 +67,7 @@ PURITY = "Purity of groups, `unlabelled`, %", "steady", "unlabelled", mean("puri
 ALERTS = "Alerts, `unlabelled`", "steady", "unlabelled", alerts
 QUIET = "Alerts, `quiet`", "quiet", "quiet", alerts
 SHIFT = "Alerts, when three columns shift", "shifted", "asked", alerts
+CREEP = "Alerts, when one column creeps", "creeping", "quiet", alerts
 SHARES = "Alerts, when a kind of normal row grows commoner", "commoner", "quiet", alerts
 SMALL = "FPR on scikit-learn's digits, `asked`, %", "digits", "asked", mean("FPR")
 GAP = "Gap of confidence, `asked`, points", "real", "asked", mean("gap")
@@ -114,6 +115,7 @@ RULES = [
     ("A class that moves as a whole is drift", DRIFT_ALERTS, gives("gate.has_drifted", False)),
     ("A group that does stays one group", DRIFT_ALERTS, gives("grouping.has_moved_to", False)),
     ("A move of all classes is drift", SHIFT, gives("gate.all_have_moved", False)),
+    ("So is a slow one", CREEP, gives("gate.all_have_crept", False)),
 ]  # fmt: skip
 
 
@@ -122,6 +124,13 @@ def shifted(scenario):
     table, is_late = scenario.table[:6000], pl.int_range(pl.len()) >= 4500
     moved = (pl.col(name) + is_late * 3 * table[name].std() for name in table.columns[:3])
     return replace(scenario, table=table.with_columns(moved), labels=scenario.labels[:6000])
+
+
+def creeping(scenario, column):
+    """After the warm-up, one column rises steadily by about eight deviations."""
+    table, name = scenario.table, scenario.table.columns[column]
+    ramp = (pl.int_range(pl.len()) - scenario.warm_up).clip(0) / pl.len()
+    return replace(scenario, table=table.with_columns(pl.col(name) + 8 * ramp * table[name].std()))
 
 
 def commoner(scenario):
@@ -139,6 +148,8 @@ def scenarios(data, kind):
         return [make_scenario(table, labels, seed=n, shuffle=True, warm_up=300) for n in range(30)]
     if kind == "shifted":
         return [shifted(streams.load_quiet(data, name, n)) for name in SHIFTED for n in SEEDS]
+    if kind == "creeping":
+        return [creeping(streams.load_quiet(data, s, n, ROWS), n) for s in SHIFTED for n in SEEDS]
     if kind == "commoner":
         return [commoner(streams.load_quiet(data, name, n, ROWS)) for name in STEADY for n in SEEDS]
     if kind == "quiet":

@@ -107,6 +107,18 @@ def test_a_false_alert_under_drift_does_not_breed_more():
     assert sum(counts) < len(counts) / 2
 
 
+def test_many_small_classes_that_creep_together_raise_few_alerts_and_hide_no_new_one():
+    """No one class has rows enough to show the move."""
+    random = np.random.default_rng(0)
+    centres, labels = 4 * random.normal(size=(41, 8)), random.integers(40, size=9000)
+    labels[8000::10] = 40
+    rows = centres[labels] + random.normal(size=(9000, 8))
+    rows[1000:, 0] += np.linspace(0, 8, 8000)
+    said = alerts(Detector().fit(rows[:1000], labels[:1000]).process(rows[1000:]))
+    is_true = [np.mean(labels[1000:][alert.rows] == 40) > 0.7 for alert in said]
+    assert any(is_true) and is_true.count(False) <= 5
+
+
 def test_a_sudden_shift_of_every_class_is_drift(detector):
     detector.process(blobs(1000, seed=1)[0])
     table, labels = blobs(2000, seed=2)

@@ -5,6 +5,7 @@ import numpy as np
 from novelstream.arrays import Floats, Integers, Matrix, among
 from novelstream.methods.exemplar.memory import Memory
 from novelstream.methods.exemplar.records import ALERT, DISMISSED, WAITING, Records
+from novelstream.methods.exemplar.voting import take_votes
 from novelstream.neighbours import along, centre
 from novelstream.search.cells import add_up
 from novelstream.search.compiling import FAST, kernel
@@ -21,6 +22,9 @@ _GRADUAL = 5.0  # standard deviations; a cluster farther from its class is a jum
 _DOMINANT = 0.8  # a share of rows; with more in one class, there are not several to compare
 _LOOSER = 1.2  # times their earlier variance, that classes may have after a shared move
 _LEFT_OVER = 0.1  # and of that move's square besides
+_LABELS, _RECENT, _FEWEST_RECENT = 1000, 200, 20  # rows that a slow move is measured between
+_NEARER = 0.95  # to their labels, that recent rows must come when it is undone
+_AS_NEAR = 1.4  # and times their distance, that a cluster may then be from its own
 
 
 def has_drifted(memory: Memory, cluster: Integers) -> bool:
@@ -106,13 +110,36 @@ def all_have_moved(memory: Memory, cluster: Integers) -> bool:
     before, after = (part[is_shared[guesses[part]]] for part in (before, after))
     if min(len(before), len(after)) < 2 * _LEAST_ROWS:
         return False
-    means = np.zeros((len(early), points.shape[1]))
-    add_up(points, before, guesses[before], means)
-    means /= np.maximum(early, 1)[:, None]
+    means = _means(points, before, guesses[before], len(early))
     shift = centre(points, after) - np.einsum("i,ij->j", late * is_shared / len(after), means)
     length, usual = np.square(shift).sum(), _scatter(points, before, guesses, means)
     left_over = _scatter(points, after, guesses, means) - length
     return bool(usual < 2 * length and left_over < _LOOSER * usual + _LEFT_OVER * length)
+
+
+def all_have_crept(memory: Memory, cluster: Integers) -> bool:
+    """Whether the stream has slowly left its labels by one vector, which explains a cluster too."""
+    rows, points, labelled = memory.used, memory.embedded, memory.labelled.sample(_LABELS)
+    recent = np.arange(max(memory.count - _RECENT, 0), memory.count)
+    codes, guesses = (rows["guess"][slots].astype(np.int64) for slots in (labelled, recent))
+    is_kept = among(guesses, codes) & ~among(recent, cluster) & (rows["label"][recent] < 0)
+    if len(recent := recent[is_kept]) < _FEWEST_RECENT:
+        return False
+    means = _means(points, labelled, codes, len(memory.classes))
+    shift = (points[recent] - means[guesses[is_kept]]).mean(axis=0).astype(np.float32)
+
+    def gap(queries: Matrix) -> float:
+        return float(np.median(take_votes(memory.graph, queries, memory.scratch)["gap"]))
+
+    usual = gap(points[recent] - shift)
+    is_real = usual < _NEARER * gap(points[recent])
+    return is_real and gap(points[cluster] - shift) < _AS_NEAR * usual
+
+
+def _means(points: Matrix, slots: Integers, codes: Integers, classes: int) -> Floats:
+    totals = np.zeros((classes, points.shape[1]))
+    add_up(points, slots, codes, totals)
+    return totals / np.bincount(codes, minlength=classes).clip(1)[:, None]
 
 
 @kernel(fastmath=FAST)

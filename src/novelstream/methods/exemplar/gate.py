@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from novelstream.arrays import Floats, Integers
-from novelstream.methods.exemplar.drift import all_have_moved, has_drifted
+from novelstream.methods.exemplar.drift import all_have_crept, all_have_moved, has_drifted
 from novelstream.methods.exemplar.memory import Memory
 from novelstream.methods.exemplar.records import ALERT, DRIFT, HELD, RESTLESS, WEAK
 from novelstream.methods.exemplar.scanning import FEWEST
@@ -64,7 +64,7 @@ class Gate(Stored, tag="exemplar.gate"):
     def decide(self, memory: Memory, cluster: Integers, now: int) -> int:
         """The state of the group that these slots begin: `ALERT`, `HELD` or `DRIFT`."""
         remote = remoteness(memory, memory.rows["remoteness"][cluster])
-        if all_have_moved(memory, cluster):
+        if all_have_moved(memory, cluster) or all_have_crept(memory, cluster):
             return DRIFT
         if remote <= memory.tuning[0]["glaring"] and has_drifted(memory, cluster):
             return DRIFT
