@@ -4,7 +4,7 @@
 |---|---|---|
 | `kernel` | Python or other kernels | Yes |
 | `bare_kernel` | Python | No |
-| `step`, `inlined` | Bare kernels and each other | No |
+| `step`, `inlined` | Kernels and each other | No |
 
 Bare code does without reference counts, which cost a short loop more than its work does.
 """
