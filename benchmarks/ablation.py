@@ -10,7 +10,8 @@ import re
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
+from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
@@ -30,6 +31,7 @@ STEADY = steady(REAL)
 IN_ORDER = [name for name in REAL if name not in STEADY]
 SEEDS = 0, 1
 SHIFTED = "letter", "pendigits", "satellite", "tennessee"
+KEEN = 10_000  # rows from one false alert to the next
 JOSTLE = 1.5
 LAYOUT = {"_TOTAL", "_COUNT", "_LABELLED", "_MOST_BUCKETS"}  # these are places, or powers of two
 
@@ -57,7 +59,12 @@ def mean(column):
 # What is measured: on which streams, under which regime, and how it is summed up.
 ERROR = "Error, `asked`, %", "real", "asked", geometric_error
 STEADY_ERROR = "Error, `asked`, steady streams, %", "steady", "asked", geometric_error
-DRIFT_ERROR = "Error, `delayed`, streams in time order, %", "in order", "delayed", geometric_error
+DRIFT_ERROR = (
+    "Wrong labels, `delayed`, streams in time order, %",
+    "in order",
+    "delayed",
+    mean("wrong"),
+)
 DRIFT_ALERTS = "Alerts, `delayed`, streams in time order", "in order", "delayed", alerts
 DRIFT_FPR = "Worst FPR, `delayed`, streams in time order, %", "in order", "delayed", worst("FPR")
 ALONE_FPR = "FPR, `unlabelled`, streams in time order, %", "in order", "unlabelled", mean("FPR")
@@ -68,6 +75,7 @@ ALERTS = "Alerts, `unlabelled`", "steady", "unlabelled", alerts
 QUIET = "Alerts, `quiet`", "quiet", "quiet", alerts
 SHIFT = "Alerts, when three columns shift", "shifted", "asked", alerts
 CREEP = "Alerts, when one column creeps", "creeping", "quiet", alerts
+ONE_CREEPS = "Alerts, when a column of one class creeps", "one creeping", "quiet", alerts
 SHARES = "Alerts, when a kind of normal row grows commoner", "commoner", "quiet", alerts
 SMALL = "FPR on scikit-learn's digits, `asked`, %", "digits", "asked", mean("FPR")
 GAP = "Gap of confidence, `asked`, points", "real", "asked", mean("gap")
@@ -112,8 +120,8 @@ RULES = [
     ("The warm-up's do", DRIFT_FPR, gives("warm_up.find_known_clusters", 0)),
     ("Unanswered ones do", ALONE_FPR, replaced("gate._JUMPY", np.inf)),
     ("Alerts in a flood wait", DRIFT_ALERTS, tuned(back_off=1)),
-    ("A class that moves as a whole is drift", DRIFT_ALERTS, gives("gate.has_drifted", False)),
-    ("A group that does stays one group", DRIFT_ALERTS, gives("grouping.has_moved_to", False)),
+    ("A class that moves as a whole is drift", ONE_CREEPS, gives("gate.has_drifted", False)),
+    ("A group that does stays one group", ONE_CREEPS, gives("grouping.has_moved_to", False)),
     ("A move of all classes is drift", SHIFT, gives("gate.all_have_moved", False)),
     ("So is a slow one", CREEP, gives("gate.all_have_crept", False)),
 ]  # fmt: skip
@@ -126,10 +134,11 @@ def shifted(scenario):
     return replace(scenario, table=table.with_columns(moved), labels=scenario.labels[:6000])
 
 
-def creeping(scenario, column):
+def creeping(scenario, column, one_class):
     """After the warm-up, one column rises steadily by about eight deviations."""
     table, name = scenario.table, scenario.table.columns[column]
     ramp = (pl.int_range(pl.len()) - scenario.warm_up).clip(0) / pl.len()
+    ramp *= pl.Series(scenario.labels == scenario.labels[0]) if one_class else 1
     return replace(scenario, table=table.with_columns(pl.col(name) + 8 * ramp * table[name].std()))
 
 
@@ -148,8 +157,12 @@ def scenarios(data, kind):
         return [make_scenario(table, labels, seed=n, shuffle=True, warm_up=300) for n in range(30)]
     if kind == "shifted":
         return [shifted(streams.load_quiet(data, name, n)) for name in SHIFTED for n in SEEDS]
-    if kind == "creeping":
-        return [creeping(streams.load_quiet(data, s, n, ROWS), n) for s in SHIFTED for n in SEEDS]
+    if kind in ("creeping", "one creeping"):
+        return [
+            creeping(streams.load_quiet(data, name, seed, ROWS), seed, kind == "one creeping")
+            for name in SHIFTED
+            for seed in range(4)
+        ]
     if kind == "commoner":
         return [commoner(streams.load_quiet(data, name, n, ROWS)) for name in STEADY for n in SEEDS]
     if kind == "quiet":
@@ -161,7 +174,7 @@ def scenarios(data, kind):
 
 def jostle(seed):
     """Before any kernel is compiled, since that freezes its constants. Says how many there are."""
-    random, count = np.random.default_rng(seed), 0
+    random, changes = np.random.default_rng(seed), 0
     for path in sorted(name for name in sys.modules if name.startswith(f"{exemplar.__name__}.")):
         for name, value in vars(module := sys.modules[path]).items():
             if name.startswith("_") and name not in LAYOUT and isinstance(value, int | float):
@@ -169,8 +182,8 @@ def jostle(seed):
                 is_near_one = 0.5 < value < 1.5 and value != 1  # then its distance from 1 counts
                 changed = 1 + (value - 1) * factor if is_near_one else value * factor
                 setattr(module, name, round(changed) if type(value) is int else float(changed))
-                count += 1
-    return count
+                changes += 1
+    return changes
 
 
 def main():
@@ -181,7 +194,11 @@ def main():
     arguments = parser.parse_args()
 
     def run(kind, regime, **options):
-        return score(scenarios(arguments.data, kind), regime, partial(default, **options))
+        seeds = count()
+        if kind == "quiet":  # ten times the usual alerts, so that there are enough to count
+            options["false_alert_interval"] = KEEN
+        chosen = scenarios(arguments.data, kind)
+        return score(chosen, regime, lambda: default(seed=next(seeds), **options))
 
     usual = cache(run)
     if arguments.jostle is not None:

@@ -22,7 +22,8 @@ _GRADUAL = 5.0  # standard deviations; a cluster farther from its class is a jum
 _DOMINANT = 0.8  # a share of rows; with more in one class, there are not several to compare
 _LOOSER = 1.2  # times their earlier variance, that classes may have after a shared move
 _LEFT_OVER = 0.1  # and of that move's square besides
-_LABELS, _RECENT, _FEWEST_RECENT = 1000, 200, 20  # rows that a slow move is measured between
+_LABELS, _RECENT, _FEWEST_RECENT = 1000, 200, 20  # rows that a slow move is measured by
+_LAG = 600  # rows; the move must have been there so long ago, or a flood would pass for one
 _NEARER = 0.95  # to their labels, that recent rows must come when it is undone
 _AS_NEAR = 1.4  # and times their distance, that a cluster may then be from its own
 
@@ -120,7 +121,7 @@ def all_have_moved(memory: Memory, cluster: Integers) -> bool:
 def all_have_crept(memory: Memory, cluster: Integers) -> bool:
     """Whether the stream has slowly left its labels by one vector, which explains a cluster too."""
     rows, points, labelled = memory.used, memory.embedded, memory.labelled.sample(_LABELS)
-    recent = np.arange(max(memory.count - _RECENT, 0), memory.count)
+    recent = np.arange(max(memory.count - _LAG - _RECENT, 0), memory.count - _LAG)
     codes, guesses = (rows["guess"][slots].astype(np.int64) for slots in (labelled, recent))
     is_kept = among(guesses, codes) & ~among(recent, cluster) & (rows["label"][recent] < 0)
     if len(recent := recent[is_kept]) < _FEWEST_RECENT:
