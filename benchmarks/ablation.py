@@ -31,6 +31,7 @@ STEADY = steady(REAL)
 IN_ORDER = [name for name in REAL if name not in STEADY]
 SEEDS = 0, 1
 SHIFTED = "letter", "pendigits", "satellite", "tennessee"
+ATTACKS = "cicids2017", "kdd99"  # at full length
 KEEN = 10_000  # rows from one false alert to the next
 JOSTLE = 1.5
 LAYOUT = {"_TOTAL", "_COUNT", "_LABELLED", "_MOST_BUCKETS"}  # these are places, or powers of two
@@ -65,6 +66,7 @@ DRIFT_ERROR = (
     "delayed",
     mean("wrong"),
 )
+MISSED = "FNR, `delayed`, recorded attacks, eight seeds, %", "attacks", "delayed", mean("FNR")
 DRIFT_ALERTS = "Alerts, `delayed`, streams in time order", "in order", "delayed", alerts
 DRIFT_FPR = "Worst FPR, `delayed`, streams in time order, %", "in order", "delayed", worst("FPR")
 ALONE_FPR = "FPR, `unlabelled`, streams in time order, %", "in order", "unlabelled", mean("FPR")
@@ -111,7 +113,6 @@ RULES = [
     ("Strangeness is judged within a class", QUIET, replaced("novelty._PRIOR_ROWS", np.inf)),
     ("A class that holds most rows has subclasses", SHARES, gives("warm_up.divide", None)),
     ("An exact search confirms an alert", QUIET, gives(f"{KEEPER}._is_confirmed", True)),
-    ("Rows that the embedding was fitted on weigh less", QUIET, gives("fitting.set_visibility", 0)),
     ("A mixed group splits", PURITY, gives("grouping.halves", (None, 0))),
     ("Clusters that began together join", ALERTS, gives(f"{KEEPER}._same_class", -1)),
     ("So do those that differ as classes vary", ALERTS, gives("grouping.differ_as_usual", False)),
@@ -122,6 +123,7 @@ RULES = [
     ("Alerts in a flood wait", DRIFT_ALERTS, tuned(back_off=1)),
     ("A class that moves as a whole is drift", ONE_CREEPS, gives("gate.has_drifted", False)),
     ("A group that does stays one group", ONE_CREEPS, gives("grouping.has_moved_to", False)),
+    ("Drift that outgrows its class is not", MISSED, gives("grouping.has_swollen", False)),
     ("A move of all classes is drift", SHIFT, gives("gate.all_have_moved", False)),
     ("So is a slow one", CREEP, gives("gate.all_have_crept", False)),
 ]  # fmt: skip
@@ -167,6 +169,8 @@ def scenarios(data, kind):
         return [commoner(streams.load_quiet(data, name, n, ROWS)) for name in STEADY for n in SEEDS]
     if kind == "quiet":
         return [streams.load_quiet(data, name, n, ROWS) for name in STEADY for n in range(6)]
+    if kind == "attacks":
+        return [streams.load(data, name) for name in ATTACKS] * 8
     names = {"real": REAL, "steady": STEADY, "in order": IN_ORDER}[kind]
     seeds = range(4) if kind == "steady" else SEEDS
     return [streams.load(data, name, seed, ROWS) for name in names for seed in seeds]

@@ -219,14 +219,18 @@ def test_small_sizes_are_told_apart_in_a_column_that_also_has_huge_ones():
 
 
 def test_a_move_is_no_drift_once_it_has_far_more_rows_than_its_class_had():
-    random = np.random.default_rng(0)
-    warm_up, known = blobs(2000, ("a",) * 9 + ("b",))
-    detector, (table, labels) = Detector().fit(warm_up, known), blobs(2000, ("a",) * 9 + ("b",), 1)
-    creep = np.minimum(np.arange(len(table)) / 400, 4.5)
-    assert not alerts(detector.process(moved(table, "x5", creep * (labels == "b"))))
-    assert any("moved" in question.why for question in detector.questions)
-    flood = moved(blobs(1000, ("b",), 2)[0], "x5", random.normal(4.5, 0.1, 1000))
-    assert alerts(detector.process(flood))
+    random, mix, floods = np.random.default_rng(0), ("a",) * 9 + ("b",), []
+    for seed in range(1, 21):
+        detector, (table, labels) = (
+            Detector().fit(*blobs(2000, mix, 100 + seed)),
+            blobs(2000, mix, seed),
+        )
+        creep = np.minimum(np.arange(len(table)) / 400, 4.5)
+        said = alerts(detector.process(moved(table, "x5", creep * (labels == "b"))))
+        if not said and any("moved" in question.why for question in detector.questions):
+            flood = moved(blobs(1000, ("b",), 2)[0], "x5", random.normal(4.5, 0.1, 1000))
+            floods.append(bool(alerts(detector.process(flood))))
+    assert len(floods) >= 15 and all(floods), floods
 
 
 def test_a_kind_of_normal_row_that_grows_ten_times_commoner_is_seldom_announced():

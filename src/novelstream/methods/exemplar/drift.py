@@ -15,7 +15,8 @@ _COMPARED = 400  # rows from before an onset, and from after it
 _LEAST_ROWS = 4
 _LOOKING_BACK = 1, 4  # times a cluster's age; a slow move shows only over a longer time
 _MOST_GROWTH = 1.25  # of the rate at which a class arrives
-_LATELY = 1000  # rows that show that rate
+_SWOLLEN, _LATELY = 3, 1000  # the same for a whole group, and the rows that show the rate
+_LATEST = 100  # members that show how fast a group grows now
 _REAR = 0.2  # the quantile that stands for its far side
 _CERTAIN = 3.0  # standard errors
 _GRADUAL = 5.0  # standard deviations; a cluster farther from its class is a jump
@@ -49,6 +50,14 @@ def _nearest_class(memory: Memory, cluster: Integers) -> tuple[list[int], Intege
     age, code = memory.count - cluster.min(), np.bincount(memory.rows["guess"][cluster]).argmax()
     onsets = [memory.count - times * age for times in _LOOKING_BACK]
     return onsets, _guessed(memory.used, memory.groups, code, min(onsets))
+
+
+def has_swollen(memory: Memory, members: Integers, code: int) -> bool:
+    """Whether a group that passed for a move of its class now grows far faster than that did."""
+    onset, members = members[0], members[-_LATEST:]
+    before = memory.rows["guess"][max(onset - _LATELY, 0) : onset]
+    expected = np.count_nonzero(before == code) * (memory.count - members[0]) / max(len(before), 1)
+    return bool(len(members) > _SWOLLEN * (expected + _LEAST_ROWS))
 
 
 @kernel

@@ -98,11 +98,8 @@ class Teachable(Method, ABC, tag="exemplar.teachable"):
             has_moved = self.embedding.update(
                 memory.points.take(sample), labels[sample], self.random
             )
-        places = memory.rebuild(memory.survivors(), has_moved)
-        self.opinion.renumber(places)
-        if has_moved:
-            self.embeddings += 1
-            fitting.set_visibility(memory, places[sample][places[sample] >= 0])
+        self.opinion.renumber(memory.rebuild(memory.survivors(), has_moved))
+        self.embeddings += has_moved
         if is_due:
             self._plan_refit()
             memory.calibrate(self.random)

@@ -8,7 +8,7 @@ import numpy as np
 from novelstream.arrays import Integers, Mask
 from novelstream.methods.base import REACH, Announcement, Judgement, Revision
 from novelstream.methods.exemplar import membership, scanning
-from novelstream.methods.exemplar.drift import has_moved_to
+from novelstream.methods.exemplar.drift import has_moved_to, has_swollen
 from novelstream.methods.exemplar.gate import Gate, rows_needed
 from novelstream.methods.exemplar.group_table import begin, release, vacancy
 from novelstream.methods.exemplar.memory import Memory
@@ -94,10 +94,10 @@ class GroupKeeper:
         """Announces a group that has waited enough; grows an alert, and splits it if it is two."""
         memory, state = self.memory, self.memory.groups[place]["state"]
         self._pause(place, "next_review")
-        if state not in (WAITING, ALERT) or not len(members := memory.members(place)):
+        if state not in (DRIFT, WAITING, ALERT) or not len(members := memory.members(place)):
             return
-        if state == WAITING:
-            if not self._must_wait(members):
+        if state != ALERT:
+            if self._has_proved_new(place, members) and not self._must_wait(members):
                 self._open(members[memory.rows["label"][members] < 0], ALERT, place)
             return
         if len(members) <= _SAMPLE:
@@ -119,6 +119,13 @@ class GroupKeeper:
         elif verdict == ALERT and not self._is_confirmed():
             return
         self._open(cluster, DRIFT if (verdict, state) == (HELD, DRIFT) else verdict, place)
+
+    def _has_proved_new(self, place: int, members: Integers) -> bool:
+        group = self.memory.groups[place]
+        return group["state"] == WAITING or (
+            has_swollen(self.memory, members, group["code"])
+            and self.gate.stands_out(self.memory, group["remoteness"], self.now)
+        )
 
     def _must_wait(self, members: Integers) -> bool:
         return len(members) < rows_needed(self.memory, members, self.now)

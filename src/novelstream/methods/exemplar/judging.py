@@ -76,7 +76,7 @@ def begin_row(graph: Graph, points: Matrix, place: int, number: int, now: int) -
     row.serial, row.row, row.arrival = state.serial, number, now
     row.label = row.group = row.source = row.request = row.answer = row.blends[0] = NONE
     row.is_old = row.is_suspect = row.is_named = row.is_indexed = row.is_requested = False
-    row.visibility, row.subclass = 1, 0
+    row.subclass = 0
     state.serial += 1
     for axis in range(points.shape[1]):
         graph.embedded[state.count, axis] = points[place, axis]

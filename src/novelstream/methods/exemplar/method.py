@@ -112,7 +112,7 @@ class Exemplar(Teachable, tag="exemplar.exemplar"):
             rehearsed = self.memory.state
         self._start(points, classes)
         warm_up.weigh_rows(self.memory)
-        fitting.set_visibility(self.memory, sample)
+        self.memory.count_afresh()
         spreading.guess_again(self.memory.graph, np.flatnonzero(classes < 0), self.memory.scratch)
         is_steady = warm_up.find_known_clusters(self.memory, self.gate) < _STEADY
         if len(later):

@@ -71,7 +71,6 @@ ROW = _record(  # a remembered row; its place in the memory is its *slot*
     serial="i8",  # counts every row ever remembered
     answer="i8",  # the number of the answer that last changed its label
     is_requested="?",
-    visibility="f4",  # a factor of its weight: see `visibility`
     blends=("i2", len(BLENDS)),  # the class that each blend chose; NONE once scored
     features=("f4", FEATURES),
     subclass="i4",  # that of the label behind its first guess
