@@ -139,6 +139,7 @@ def test_ids_counters_and_clocks_make_no_row_strange(name, by_class):
     cells = pl.Series(name, BOOKKEEPING[name](np.arange(4100)))
     order = np.argsort(known, kind="stable") if by_class else np.arange(600)
     detector = Detector().fit(warm_up.with_columns(cells[:600])[order], known[order])
+    assert detector.columns[-1].kind in ("id", "time", "context")
     verdicts = detector.process(table.with_columns(cells[600:]))
     assert (verdicts.status[:3000] == "known").mean() > 0.97
     assert ["x3" in alert.columns for alert in alerts(verdicts)] == [True]

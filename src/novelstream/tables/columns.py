@@ -32,6 +32,7 @@ EMPTY = "empty"  # no value yet; it is treated as a new column once it has one
 
 _DATES = "dates or times"
 _ENOUGH = 20  # values, before their order or their variety means anything
+_MOST_RUNS = 4  # of rows, on average, for each value that names a session
 _SAMPLE = 500  # strings looked at per column
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid)|^(row.?)?(index|seq))$|[a-z](Id|ID)$")
 _TIME_NAME = re.compile(
@@ -214,9 +215,15 @@ def _roughly_sorted(ranks: Integers) -> bool:
 
 
 def _keeps_changing(ranks: Integers) -> bool:
-    """Many of the later rows have values that the earlier ones lack, as with sessions."""
-    early, late = np.array_split(ranks, 2)
-    return bool(np.ptp(ranks) >= _ENOUGH // 2 and np.isin(late, early).mean() < 0.5)
+    """Many of the later rows have values that the earlier ones lack, as with sessions.
+
+    In a warm-up that is sorted by class, each comes back, but only for a run in each class.
+    """
+    (early, late), runs = np.array_split(ranks, 2), np.count_nonzero(np.diff(ranks))
+    comes_in_runs = runs < min(len(ranks) / 2, _MOST_RUNS * np.ptp(ranks))
+    return bool(
+        np.ptp(ranks) >= _ENOUGH // 2 and (comes_in_runs or np.isin(late, early).mean() < 0.5)
+    )
 
 
 def _kind_of_strings(name: str, values: pl.Series) -> tuple[str, str]:
