@@ -220,7 +220,7 @@ def _keeps_changing(ranks: Integers) -> bool:
     In a warm-up that is sorted by class, each comes back, but only for a run in each class.
     """
     (early, late), runs = np.array_split(ranks, 2), np.count_nonzero(np.diff(ranks))
-    comes_in_runs = runs < min(len(ranks) / 2, _MOST_RUNS * np.ptp(ranks))
+    comes_in_runs = runs < min(len(ranks) / 2, _MOST_RUNS * int(np.ptp(ranks)))
     return bool(
         np.ptp(ranks) >= _ENOUGH // 2 and (comes_in_runs or np.isin(late, early).mean() < 0.5)
     )

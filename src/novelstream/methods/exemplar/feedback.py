@@ -99,7 +99,7 @@ class Teachable(Method, ABC, tag="exemplar.teachable"):
                 memory.points.take(sample), labels[sample], self.random
             )
         self.opinion.renumber(memory.rebuild(memory.survivors(), has_moved))
-        self.embeddings += has_moved
+        self.embeddings += bool(has_moved)
         if is_due:
             self._plan_refit()
             memory.calibrate(self.random)
