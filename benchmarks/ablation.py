@@ -108,7 +108,7 @@ RULES = [
     ("Strange rows weigh less in their class's arrivals", FOUND, tuned(typicality=0)),
     ("Real classes earn false alerts", FOUND, tuned(earnings=0)),
     ("A cluster keeps to its core", QUIET, replaced(f"{KEEPER}._core", lambda _, rows: rows)),
-    ("A group drops strays", FOUND, replaced(f"{KEEPER}._without_strays", lambda _, rows: rows)),
+    ("A group drops strays", PURITY, replaced(f"{KEEPER}._without_strays", lambda _, rows: rows)),
     ("An alert needs strange rows", SHARES, tuned(least_surprise=0)),
     ("Strangeness is judged within a class", QUIET, replaced("novelty._PRIOR_ROWS", np.inf)),
     ("A class that holds most rows has subclasses", SHARES, gives("warm_up.divide", None)),

@@ -4,6 +4,7 @@ import os
 import random
 import time
 from datetime import datetime, timedelta
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -166,6 +167,26 @@ def test_rows_past_those_that_are_compared_are_judged_with_a_warning(monkeypatch
     runs.run(table[50:])
     assert set(runs.rows) == set(range(3000)) and runs.has_said("compared with earlier files")
     assert runs.rows.count(149) == 1 and runs.rows.count(1999) == 2
+
+
+@pytest.mark.parametrize("opening", [0, 1])
+def test_a_followed_file_may_be_rotated_just_before_it_is_opened(opening):
+    table, runs, paths, openings = events(300), Runs(), [[Path("export.csv")]], count()
+    runs.run(table[:200])
+    Path("export.csv").rename("export.csv.2")
+    table[200:].write_csv("export.csv")
+
+    def open_reader(path, **options):
+        if path.name == "export.csv" and next(openings) == opening:
+            path.rename("export.csv.1")
+        return Reader(path, **options)
+
+    files = Files(runs.state, Path.cwd(), open_reader, True, runs.said.append, runs.columns)
+    for reading in [*files.look(paths), *files.look(paths)]:
+        if len(frame := reading.cursor.peek()):
+            runs.rows += frame["n"].to_list()
+        files.close(reading)
+    assert Path("export.csv.1").exists() and runs.rows == list(range(300))
 
 
 def test_a_followed_export_that_is_newest_first_waits_until_it_is_written():

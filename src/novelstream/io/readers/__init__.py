@@ -50,7 +50,7 @@ class Reader:
         try:
             self._source = open_source(str(source), while_idle)
         except OSError as error:
-            raise InputError(f"{self.name}: {error.strerror}") from None
+            raise InputError(f"{self.name}: {error.strerror}") from error
         self.rereadable = str(source) != "-" and self._source.size is not None
         self.on_broken_line: Callable[[InputError], None] = refuse
         self._encoding, path = encoding, self.name if self.rereadable else None

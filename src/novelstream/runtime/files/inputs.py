@@ -5,7 +5,7 @@ import re
 import stat
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -157,31 +157,47 @@ class Files:
     def _visit(
         self, path: Path, origin: str, patience: int, only_known: bool = False
     ) -> Iterator[Reading]:
+        reading = None
+        with self._unless_moved():
+            reading = self._open(path, origin)
+        if reading:
+            if self._follow:
+                reading.cursor.patience = patience
+            yield from self._resume(reading, only_known)
+
+    def _open(self, path: Path, origin: str) -> Reading | None:
         try:
             status = path.stat()
         except OSError as error:
-            if self._follow and isinstance(error, FileNotFoundError):
-                return
-            raise InputError(f"{path}: {error.strerror}") from None
+            raise InputError(f"{path}: {error.strerror}") from error
         if not (reading := self.open.get(identity(status))):
             passed = _version(status) in (self._passed.get(path), self._deferred.get(path))
             if not status.st_size or passed or self.bookmarks.untouched(path, status):
-                return
+                return None
             reading = Reading(self._cursor(path, origin), origin)
             self.open[identity(reading.cursor.status)] = reading
             last, is_current = self.bookmarks.latest(origin), self.bookmarks.key(path) == origin
             if is_current and last and last["path"] != origin:
                 reading.cursor.patience = ABANDONED  # it has been rotated, so it is a live log
-        if self._follow:
-            reading.cursor.patience = patience
-        yield from self._resume(reading, only_known)
+        return reading
 
     def _resume(self, reading: Reading, only_known: bool = False) -> Iterator[Reading]:
         if reading.bookmark is None:
-            has_rows = len(reading.cursor.peek())
-            if not self._place(reading, only_known) if has_rows else only_known:
+            is_wanted, has_rows = False, len(reading.cursor.peek())
+            with self._unless_moved():
+                is_wanted = self._place(reading, only_known) if has_rows else not only_known
+            if not is_wanted:
                 return self.close(reading)
         yield reading
+
+    @contextmanager
+    def _unless_moved(self) -> Iterator[None]:
+        """A followed file may be rotated at any moment. The next look finds it again."""
+        try:
+            yield
+        except InputError as error:
+            if not (self._follow and isinstance(error.__cause__, FileNotFoundError)):
+                raise
 
     def _place(self, reading: Reading, only_known: bool) -> bool:
         """Move the cursor past the rows that were judged. False if none of the file is to be."""
