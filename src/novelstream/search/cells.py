@@ -295,8 +295,15 @@ def fill_all(cells: Cells, points: Matrix) -> None:
         _fill(cells, points, cell)
 
 
+def means_by(points: Matrix, rows: Integers, parts: Integers, count: int) -> Floats:
+    """The mean of the rows in each of `count` parts; zeros for an empty one."""
+    totals = np.zeros((count, points.shape[1]))
+    _add_up(points, rows, parts, totals)
+    return totals / np.bincount(parts, minlength=count).clip(1)[:, None]
+
+
 @bare_kernel
-def add_up(points: Matrix, rows: Integers, homes: Integers, totals: Floats) -> None:
+def _add_up(points: Matrix, rows: Integers, homes: Integers, totals: Floats) -> None:
     for place in range(len(rows)):
         total, point = totals[homes[place]], points[rows[place]]
         for axis in range(len(total)):

@@ -47,10 +47,8 @@ class Index(Stored, tag="search.index"):
         self.attach(points, earlier.cells.blocks if earlier else None)
 
     def _enlist_anew(self, points: Matrix, rows: Integers, homes: Integers, room: int) -> None:
-        sizes = np.bincount(homes)
-        totals = np.zeros((len(sizes), points.shape[1]))
-        cells.add_up(points, rows, homes, totals)
-        self._enlist(points, rows, homes, totals / sizes.clip(1)[:, None], room, stay=False)
+        centres = cells.means_by(points, rows, homes, homes.max() + 1)
+        self._enlist(points, rows, homes, centres, room, stay=False)
 
     def _enlist(
         self,

@@ -7,7 +7,7 @@ from novelstream.methods.exemplar.memory import Memory
 from novelstream.methods.exemplar.records import ALERT, DISMISSED, WAITING, Records
 from novelstream.methods.exemplar.voting import take_votes
 from novelstream.neighbours import along, centre
-from novelstream.search.cells import add_up
+from novelstream.search.cells import means_by
 from novelstream.search.compiling import FAST, kernel
 
 _STRANGERS = WAITING, ALERT, DISMISSED
@@ -120,7 +120,7 @@ def all_have_moved(memory: Memory, cluster: Integers) -> bool:
     before, after = (part[is_shared[guesses[part]]] for part in (before, after))
     if min(len(before), len(after)) < 2 * _LEAST_ROWS:
         return False
-    means = _means(points, before, guesses[before], len(early))
+    means = means_by(points, before, guesses[before], len(early))
     shift = centre(points, after) - np.einsum("i,ij->j", late * is_shared / len(after), means)
     length, usual = np.square(shift).sum(), _scatter(points, before, guesses, means)
     left_over = _scatter(points, after, guesses, means) - length
@@ -135,7 +135,7 @@ def all_have_crept(memory: Memory, cluster: Integers) -> bool:
     is_kept = among(guesses, codes) & ~among(recent, cluster) & (rows["label"][recent] < 0)
     if len(recent := recent[is_kept]) < _FEWEST_RECENT:
         return False
-    means = _means(points, labelled, codes, len(memory.classes))
+    means = means_by(points, labelled, codes, len(memory.classes))
     shift = (points[recent] - means[guesses[is_kept]]).mean(axis=0).astype(np.float32)
 
     def gap(queries: Matrix) -> float:
@@ -144,12 +144,6 @@ def all_have_crept(memory: Memory, cluster: Integers) -> bool:
     usual = gap(points[recent] - shift)
     is_real = usual < _NEARER * gap(points[recent])
     return is_real and gap(points[cluster] - shift) < _AS_NEAR * usual
-
-
-def _means(points: Matrix, slots: Integers, codes: Integers, classes: int) -> Floats:
-    totals = np.zeros((classes, points.shape[1]))
-    add_up(points, slots, codes, totals)
-    return totals / np.bincount(codes, minlength=classes).clip(1)[:, None]
 
 
 @kernel(fastmath=FAST)
