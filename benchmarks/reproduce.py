@@ -1,7 +1,7 @@
 """Rerun Tables II to IV of Mustafa et al. (2017): python -m benchmarks.reproduce DATA RESULTS
 
 Each run is added to the file RESULTS as it ends, and those that it holds are not repeated.
-benchmarks/reproduction.jsonl holds the runs of docs/reproduction.md.
+benchmarks/reproduction.jsonl holds the runs of docs/results/reproduction.md.
 """
 
 import argparse

@@ -6,12 +6,13 @@ import pytest
 from benchmarks.reproduce import TABLES, tabulate
 
 ROOT = Path(__file__).parents[2]
+PAGE = ROOT / "docs/results/reproduction.md"
 
 
 @pytest.mark.parametrize("table", TABLES)
 def test_the_page_shows_the_recorded_runs(table, tmp_path):
     runs = Path(shutil.copy(ROOT / "benchmarks/reproduction.jsonl", tmp_path))
-    assert tabulate(table, tmp_path, runs) in (ROOT / "docs/reproduction.md").read_text("utf-8")
+    assert tabulate(table, tmp_path, runs) in PAGE.read_text("utf-8")
 
 
 def test_a_run_is_made_once_and_kept(tmp_path, monkeypatch):
