@@ -1,8 +1,12 @@
 """Exports that overlap: each row is judged once, and no new row is taken for an old one."""
 
+import copy
 import os
 import random
+import shutil
 import time
+import tracemalloc
+from contextlib import closing
 from datetime import datetime, timedelta
 from itertools import count
 from pathlib import Path
@@ -13,9 +17,11 @@ import pytest
 
 from novelstream import ChangeDetector, Detector
 from novelstream.applications.metrics import Monitor
-from novelstream.io.readers import Reader, source
-from novelstream.runtime.files import blocks, bookmarks, inputs
+from novelstream.io.readers import Reader
+from novelstream.runtime.files import alignment, hash_file, ledger, tally
+from novelstream.runtime.files.hash_file import HashFile
 from novelstream.runtime.files.inputs import Files
+from novelstream.runtime.files.overlap import NewFile
 from novelstream.tables.columns import Column
 from tests.metrics.machines import fleet
 
@@ -32,11 +38,12 @@ class Runs:
         self.columns, self.rows, self.said = [Column(clock, "time")], [], []
 
     def files(self, follow=False):
-        return Files(self.state, Path.cwd(), Reader, follow, self.said.append, self.columns)
+        return Files(self.state, Path("m"), Reader, follow, self.said.append, self.columns)
 
-    def run(self, table, name="export.csv", stop_after=None):
+    def run(self, table, name="export.csv", stop_after=None, crashes=False):
         if table is not None:
             getattr(table, WRITERS[name.rpartition(".")[2]])(name)
+        saved = copy.deepcopy((self.state, self.rows))
         files = self.files()
         for reading in files.look([[Path(name)]]):
             while len(frame := reading.cursor.peek()[:stop_after]):
@@ -45,6 +52,10 @@ class Runs:
                 if stop_after:
                     break
             files.close(reading, done=not stop_after)
+        if crashes:
+            self.state, self.rows = saved
+        else:
+            files.ledger.sweep()
 
     def has_said(self, words):
         return any(words in remark for remark in self.said)
@@ -134,39 +145,127 @@ def test_undated_rows_that_every_start_writes_are_judged_every_time():
 
 
 @pytest.mark.parametrize("newest_first", [False, True])
-@pytest.mark.parametrize("late", [[], [700]])
-def test_a_long_export_repeats_rows_only_if_a_late_one_changes_a_block(
-    monkeypatch, newest_first, late
-):
-    monkeypatch.setattr(blocks, "MOST_BLOCKS", 128)
-    table, runs = events(1500), Runs()
-    runs.run(table[:1003].filter(~pl.col("n").is_in(late)).sort("n", descending=newest_first))
-    runs.run(table[301:].sort("n", descending=newest_first))
-    assert set(runs.rows) == set(range(1500))
-    assert len(runs.rows) - 1500 <= 15 * len(late) and runs.has_said("blocks of 8") == bool(late)
+@pytest.mark.parametrize("late", [[], [70_000]])
+def test_a_long_export_gives_each_row_once(newest_first, late):
+    table, runs = events(150_000), Runs()
+    runs.run(table[:140_003].filter(~pl.col("n").is_in(late)).sort("n", descending=newest_first))
+    runs.run(table[3001:].sort("n", descending=newest_first))
+    assert sorted(runs.rows) == list(range(150_000))
 
 
-def test_what_is_kept_of_the_rows_is_bounded(monkeypatch):
-    monkeypatch.setattr(bookmarks, "_ALL_BLOCKS", 1000)
-    table, runs = events(4000), Runs()
-    for day in range(70):
-        runs.run(events(100, day + 1), f"other{day}.csv")
-    kept = [len(each["blocks"][0]) for each in runs.state["files"] if "blocks" in each]
-    assert sum(kept) <= 1000 and len(kept) == 64
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(hash_file, "PIECE", 97)
+    monkeypatch.setattr(alignment, "PIECE", 97)
+    monkeypatch.setattr(tally, "SHARE_ROWS", 300)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_number_of_late_removed_and_changed_rows_give_each_version_once(small_pieces, seed):
+    chance, draw = random.Random(seed), np.random.default_rng(seed).random
+    is_dated, share = chance.random() < 0.7, chance.choice([0.002, 0.05, 0.2])
+    table = events(3000, seed, chance.choice([1, 7])).with_columns(place="n", tie=draw(3000))
+    order = chance.choice([["place"], *[["host", "place"], ["tie"]] * is_dated])
+    pattern, newest_first = chance.choice(["export.csv", "export-{}.csv"]), chance.random() < 0.4
+    runs, expected = Runs("at" * is_dated), set()
+    for day in range(6):
+        is_changed = pl.Series(draw(len(table)) < share)
+        table = table.with_columns(pl.col("n", "level") + is_changed.cast(pl.Int64) * len(table))
+        window = table[day * 300 :][:1200].filter(draw(1200) > share)  # the others may come late
+        window, name = window.sort(order, descending=newest_first), pattern.format(day)
+        runs.run(window, name, chance.choice([None, 500]), crashes=chance.random() < 0.4)
+        runs.run(None, name)
+        expected.update(window["n"])
+    assert sorted(runs.rows) == sorted(expected)
+
+
+@pytest.mark.parametrize("levels", [3, 40, 400, 4000])
+def test_machines_whose_rows_are_equal_here_and_there_are_all_judged(levels):
     runs = Runs()
-    for start in range(0, 3601, 100):
-        runs.run(table[start : start + 400])
-    assert runs.rows == list(range(4000))
+    for host in range(3):
+        runs.run(events(3000, host, levels=levels), f"host{host}.csv")
+    assert len(runs.rows) == 9000
 
 
-def test_rows_past_those_that_are_compared_are_judged_with_a_warning(monkeypatch):
-    monkeypatch.setattr(inputs, "_MOST_COMPARED", 100)
-    monkeypatch.setattr(source, "BLOCK_BYTES", 1000)
-    table, runs = events(3000), Runs()
-    runs.run(table[:2000])
-    runs.run(table[50:])
-    assert set(runs.rows) == set(range(3000)) and runs.has_said("compared with earlier files")
-    assert runs.rows.count(149) == 1 and runs.rows.count(1999) == 2
+def stored(hashes):
+    file = HashFile()
+    file.append(np.array(hashes, np.uint64))
+    return file
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_counts_and_fits_are_those_of_plain_lists(small_pieces, seed):
+    chance = random.Random(seed)
+    kinds = [chance.getrandbits(64) for _ in range(chance.choice([1, 2, 300]))]
+    rows = chance.choices(kinds, k=900)
+    old, new = rows[chance.randrange(200) : 700], rows[chance.randrange(200) :]
+    left = [max(old.count(row) - new[:place].count(row), 0) for place, row in enumerate(new)]
+    lengths = [
+        min(len(old), len(new) - shift) + min(shift, 0)
+        for shift in range(1 - len(old), len(new))
+        if all(map(int.__eq__, new[max(shift, 0) :], old[max(-shift, 0) :]))
+        and (shift >= 0 or shift + len(old) <= len(new))
+    ]
+    with closing(stored(new)) as here, closing(stored(old)) as there:
+        assert tally.copies(here, there).tolist() == [min(old.count(row), 255) for row in new]
+        assert tally.copies(here, there, uses_up=True).tolist() == [min(n, 255) for n in left]
+        assert [fit.length for fit in alignment.best_fits(here, there, 2)] == sorted(lengths)[
+            :-3:-1
+        ]
+
+
+def test_a_comparison_holds_no_file_in_memory(monkeypatch):
+    monkeypatch.setattr(tally, "SHARE_ROWS", 100_000)
+
+    def peak(rows):
+        hashes = np.random.default_rng(0).integers(1 << 64, size=rows, dtype=np.uint64)
+        with closing(stored(hashes[100:])) as new, closing(stored(np.delete(hashes, 500))) as old:
+            tracemalloc.start()
+            overlap = NewFile(new, new, None).overlap(old, True)
+            most = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+        assert np.count_nonzero(~overlap.rows) == 1
+        return most
+
+    peak(1000)  # compiles
+    assert peak(1_200_000) - peak(200_000) < 1_000_000 * hash_file.HASH_BYTES
+
+
+def test_each_machine_of_a_fleet_has_its_own_sliding_export():
+    runs, tables = Runs(), [events(60, host) for host in range(70)]
+    for start in (0, 20):
+        for host, table in enumerate(tables):
+            runs.run(table[start : start + 40], f"host{host}-{start}.csv")
+    assert len(runs.rows) == 70 * 60
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MOST_FILES", 4), ("MOST_ROWS", 300)])
+def test_what_is_kept_of_the_rows_is_bounded_and_that_is_said(monkeypatch, limit, value):
+    monkeypatch.setattr(ledger, limit, value)
+    runs = Runs()
+    for day in range(10):
+        runs.run(events(100, day), f"other{day}.csv")
+    assert [path.stat().st_size for path in Path(".m.rows").iterdir()] == [800] * 4
+    assert sum("From now on only" in remark for remark in runs.said) == 1
+    runs.run(events(100)[50:], "other0.csv")
+    assert runs.has_said("The rows of the last one are not remembered")
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_a_moved_model_fetches_its_rows_or_says_that_they_are_lost(command, is_lost):
+    table = events(900).drop("n")
+    table[:500].write_csv("week.csv")
+    command("run week.csv --warm-up 300 --model first")
+    Path("elsewhere").mkdir()
+    Path("first").rename("elsewhere/second")
+    if is_lost:
+        shutil.rmtree(".first.rows")
+    table[200:700].write_csv("week.csv")
+    said = command("run week.csv --model elsewhere/second").output
+    assert ("lacks the rows of 1 earlier file" in " ".join(said.split())) == is_lost
+    table[400:].write_csv("week.csv")
+    assert "lacks" not in command("run week.csv --model elsewhere/second").output
+    assert Detector.load("elsewhere/second").rows == 600 + 300 * is_lost
 
 
 @pytest.mark.parametrize("opening", [0, 1])
@@ -181,7 +280,7 @@ def test_a_followed_file_may_be_rotated_just_before_it_is_opened(opening):
             path.rename("export.csv.1")
         return Reader(path, **options)
 
-    files = Files(runs.state, Path.cwd(), open_reader, True, runs.said.append, runs.columns)
+    files = Files(runs.state, Path("m"), open_reader, True, runs.said.append, runs.columns)
     for reading in [*files.look(paths), *files.look(paths)]:
         if len(frame := reading.cursor.peek()):
             runs.rows += frame["n"].to_list()

@@ -37,11 +37,13 @@ def _table() -> pl.DataFrame:
 
 
 def _run(model: Any, table: pl.DataFrame, label: str | None = None) -> None:
-    """As the commands do, from a file."""
+    """As the commands do, from files that overlap."""
     with TemporaryDirectory() as folder:
-        table.write_ndjson(path := Path(folder, "rows.jsonl"))
+        paths = [Path(folder, name) for name in ("first.jsonl", "second.jsonl")]
+        table[: 2 * _WARM_UP].write_ndjson(paths[0])
+        table[_WARM_UP:].write_ndjson(paths[1])
         stream, saved = as_stream(model), Path(folder, "model")
-        feed = FileFeed(stream, Inputs([path]), saved, lambda _: None, label, _WARM_UP)
+        feed = FileFeed(stream, Inputs(paths), saved, lambda _: None, label, _WARM_UP)
         feed.warm_up(_WARM_UP, {})
         Runner(stream, saved, feed, []).run()
 

@@ -29,6 +29,9 @@ class RowFeed:
         """Judge rows as they come. While there are none, yield None or call `idle`."""
         raise NotImplementedError
 
+    def flush(self) -> None:
+        """Make durable what its place refers to, since the model is about to be saved."""
+
     def saved(self) -> None:
         """The model is on disk, with the place that the feed has reached."""
         self.unsaved = self.overdue = False
@@ -101,6 +104,7 @@ class Runner:
         if self._path:
             for sink in self._sinks:
                 sink.flush()
+            self._feed.flush()
             self._stream.model.save(self._path)
         self._feed.saved()
         self._unsaved = self._urgent = False

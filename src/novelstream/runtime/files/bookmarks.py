@@ -6,16 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from novelstream.runtime.files.blocks import MOST_BLOCKS, Blocks
 from novelstream.runtime.files.cursor import FileCursor
 from novelstream.runtime.files.finding import key_of
 
 GONE_REMEMBERED = 1000  # files; those that are still in place are never forgotten
-_SKETCHED = 64  # files, the latest read, whose blocks are kept
-_ALL_BLOCKS = 2 * MOST_BLOCKS  # of those files together
 # Plain values: path, origin (the path before any rotation), identity, signature, done, header,
 # and those of a `FileCursor`. One from format 1 has `ends` in place of `milestones`.
-# It is `outdated` once a later file that repeats its rows has been read to its end.
+# `hashes` names its file in the `Ledger`, and is None once that has been dropped.
 Bookmark = dict[str, Any]
 Identity = tuple[int, int]
 
@@ -36,7 +33,6 @@ class Bookmarks:
         self._saved, self._folder = saved, folder
         self._tidied = len(saved) - GONE_REMEMBERED
         self._headers: dict[bytes, bytes] = {}  # equal ones are stored once if they are one object
-        self._sketched = {id(each): each for each in saved if "blocks" in each}
         self._index()
 
     def key(self, path: Path) -> str:
@@ -67,10 +63,6 @@ class Bookmarks:
         found, own = self._by_start[cursor.first_digest()], self.of(cursor.status)
         return [*found, *([own] if own and all(own is not each for each in found) else [])]
 
-    def sketches(self) -> list[tuple[Bookmark, Blocks]]:
-        """The files whose rows can be found again in another, the latest first."""
-        return [(each, Blocks(*each["blocks"])) for each in reversed(self._sketched.values())]
-
     def unconverted(self) -> list[Bookmark]:
         return [bookmark for bookmark in self._by_start[-1] if "ends" in bookmark]
 
@@ -100,28 +92,12 @@ class Bookmarks:
             settled=cursor.settled,
             provisional=list(cursor.provisional),
             repeats=[] if done else list(cursor.repeats.elements()),
-            blocks=tuple(cursor.blocks),
         )
-        self._sketched[id(bookmark)] = self._sketched.pop(id(bookmark), bookmark)
-        if is_new or done:
-            self._thin_out()
         self._by_identity[bookmark["identity"]] = bookmark
         if is_new:
             self._add(bookmark)
             if len(self._saved) > self._tidied + 2 * GONE_REMEMBERED:
                 self._forget()
-
-    def _thin_out(self) -> None:
-        """The blocks of outdated files go first. Then those of large and old files grow longer."""
-        kept = list(reversed(self._sketched.values()))
-        while len(kept) > _SKETCHED or sum(len(each["blocks"][0]) for each in kept) > _ALL_BLOCKS:
-            outdated = [each for each in kept if each.get("outdated")]
-            if outdated or len(kept) > _SKETCHED:
-                del self._sketched.pop(id((outdated or kept)[-1]))["blocks"]
-                kept = list(reversed(self._sketched.values()))
-            else:
-                _, worst = max(enumerate(kept, 1), key=lambda at: at[0] * len(at[1]["blocks"][0]))
-                worst["blocks"] = tuple(Blocks(*worst["blocks"]).halved())
 
     def _forget(self) -> None:
         def is_gone(each: Bookmark) -> bool:

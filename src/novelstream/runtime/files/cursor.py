@@ -11,7 +11,7 @@ import polars as pl
 
 from novelstream.errors import InputError
 from novelstream.io.readers import Reader
-from novelstream.runtime.files.blocks import Blocks
+from novelstream.runtime.files.hash_file import HashFile
 from novelstream.runtime.files.hashing import Hashes
 from novelstream.runtime.files.tail import LeftOpenError, Pausable, Tail
 
@@ -66,7 +66,7 @@ class FileCursor(Cursor):
     end or, if the reader `assembles` rows, every flow or thread still open. If the file grows,
     they come again, perhaps changed, and those that are unchanged are passed over.
 
-    `hash_anywhere` takes the place of `hash_rows` for finding rows in other files, if given.
+    Rows are found in other files by their marks: those of `hash_anywhere`, or else `hash_rows`.
     """
 
     def __init__(
@@ -94,8 +94,8 @@ class FileCursor(Cursor):
         self.settled: tuple[int, int] | None = None  # rows and digest, without the provisional
         self.provisional: list[int] = []
         self.repeats: Counter[int] = Counter()  # provisional rows of an earlier pass
-        self.blocks = Blocks()
-        self._judged = self._marks = np.empty(0, np.uint64)
+        self.unrecorded = HashFile()  # the marks of the latest rows, until the ledger takes them
+        self._judged, self._marks = HashFile(), np.empty(0, np.uint64)
         self.left_open = self._is_skipping = False
         self._hashes, self._fresh = np.empty(0, np.uint64), np.empty(0, np.int64)
         self._written = min(self.status.st_mtime, time.time())
@@ -103,7 +103,8 @@ class FileCursor(Cursor):
     def close(self) -> None:
         if self._follow:
             self._frames.close()
-        self.tail.close()
+        for file in (self.tail, self.unrecorded, self._judged):
+            file.close()
 
     def first_digest(self) -> int | None:
         return int(self._hashes[0]) if len(self.peek()) else None
@@ -122,10 +123,14 @@ class FileCursor(Cursor):
         while len(frame := self.peek()):
             yield frame, self._marks
             self.advance(len(frame))
+            self.unrecorded.clear()
 
-    def expect_repeats(self, provisional: list[int], judged: Hashes) -> None:
+    def expect_repeats(self, provisional: list[int], judged: HashFile | None) -> None:
         """`judged` has, in its place, the hash of each row that was judged in another file."""
-        self.repeats, self._judged = Counter(provisional), judged
+        self.repeats = Counter(provisional)
+        if judged is not None:
+            self._judged.close()
+            self._judged = judged
         if len(self._hashes):
             self._drop_repeats()
 
@@ -158,7 +163,8 @@ class FileCursor(Cursor):
             self.settled = self.settled or (self.rows, self.digest)
             self.provisional += hashes.tolist()
         self.rows, self.digest = self.rows + int(end), int(digests[-1])
-        self.blocks, self._marks = self.blocks.extended(self._marks[:end]), self._marks[end:]
+        self.unrecorded.append(self._marks[:end])
+        self._marks = self._marks[end:]
 
     def _take(self, frame: pl.DataFrame) -> None:
         super()._take(frame)

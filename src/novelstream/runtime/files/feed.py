@@ -145,8 +145,12 @@ class FileFeed(RowFeed):
             for name, count in self._broken.items():
                 self._say(f"{name}: {counted(count, 'broken line')} left out in all.")
 
+    def flush(self) -> None:
+        self._files.ledger.flush()
+
     def saved(self) -> None:
         super().saved()
+        self._files.ledger.sweep()
         if self._last_line:
             self._last_line.saved(self._stream)
 
@@ -157,9 +161,8 @@ class FileFeed(RowFeed):
         state = checkpoints.setdefault("inputs", {"files": []})
         state.setdefault("numbers", numbers)
         state.setdefault("texts", texts if self._stream.model.columns else [INDICES, VALUES])
-        folder = self._model.resolve().parent if self._model else Path.cwd()
         follow, known = self._inputs.follow, self._stream.model.columns
-        return Files(state, folder, self._open_typed, follow, self._say, known)
+        return Files(state, self._model, self._open_typed, follow, self._say, known)
 
     def _open_reader(self, path: Path, **options: object) -> Reader:
         def while_idle() -> None:

@@ -5,14 +5,11 @@ import re
 import stat
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-import polars as pl
 
 from novelstream.errors import InputError
 from novelstream.io.readers import Reader
@@ -26,13 +23,12 @@ from novelstream.runtime.files.bookmarks import (
 from novelstream.runtime.files.cursor import ABANDONED, SETTLED, SUPERSEDED, FileCursor
 from novelstream.runtime.files.finding import live_name, rotated_files
 from novelstream.runtime.files.hashing import Hashes, hash_rows
+from novelstream.runtime.files.ledger import Ledger
 from novelstream.runtime.files.matching import Match, Matcher, falls_short
-from novelstream.runtime.files.overlap import NewFile
+from novelstream.runtime.files.repeats import HalfWrittenError, Repeats
 from novelstream.tables.columns import MODELLED, Column
-from novelstream.wording import counted
 
 _ROW_NUMBER = re.compile(r"(?i)column_1|unnamed: 0|index|row|#|__index_level_0__")
-_MOST_COMPARED = 10_000_000  # rows of a new file, whose hashes are all in memory at once
 _CLOCK_SLACK = 2 * 10**9  # nanoseconds; gzip and some file systems round a file's time
 
 
@@ -51,34 +47,37 @@ class Reading:
     cursor: FileCursor
     origin: str
     bookmark: Bookmark | None = None
-    repeated: list[Bookmark] = field(default_factory=list)  # the files whose rows it has too
 
 
 class Files:
     """Opens files where the model left them. `state` is kept among its checkpoints.
 
-    `columns` are the model's.
+    `model` is where it is saved, or None. `columns` are the model's.
     """
 
     def __init__(
         self,
         state: dict[str, Any],
-        folder: Path,
+        model: Path | None,
         open_reader: Callable[..., Reader],
         follow: bool,
         say: Callable[[str], None],
         columns: Sequence[Column],
     ) -> None:
-        self.bookmarks = Bookmarks(state["files"], folder)
+        self.bookmarks = Bookmarks(state["files"], model.resolve().parent if model else Path.cwd())
+        self.ledger = Ledger(state, model, say)
         self.open: dict[Identity, Reading] = {}
         self._columns = state["numbers"], state["texts"]
-        self._matcher = Matcher(self.bookmarks, partial(self._cursor, follow=False), self._columns)
         self._open_reader = open_reader
         self._follow, self._say = follow, say
-        self._clock = next((each.name for each in columns if each.kind == "time"), "")
+        clock = next((each.name for each in columns if each.kind == "time"), "")
         # Each export may number its rows afresh.
         unmodelled = (each.name for each in columns if each.kind not in (*MODELLED, "time"))
         self._numbering = [*filter(_ROW_NUMBER.fullmatch, unmodelled)]
+        open_file = partial(self._cursor, follow=False)
+        hash_values = self._hashing(clock, *self._numbering)
+        self._matcher = Matcher(self.bookmarks, open_file, self._columns)
+        self._repeats = Repeats(self.ledger, open_file, clock, hash_values, say)
         self._passed: dict[Path, object] = {}  # not worth another look until they change
         self._deferred: dict[Path, object] = {}  # or until another file is closed
         self._wanted: set[Path] = set()
@@ -123,10 +122,9 @@ class Files:
     def record(self, reading: Reading, done: bool = False) -> None:
         if reading.bookmark is not None and reading.cursor.rows:
             self.bookmarks.record(reading.bookmark, reading.cursor, done)
+            self.ledger.write(reading.bookmark, reading.cursor.unrecorded)
 
     def close(self, reading: Reading, done: bool = False) -> None:
-        for earlier in reading.repeated if done else ():
-            earlier["outdated"] = True
         self.record(reading, done)
         reading.cursor.close()
         self.open.pop(identity(reading.cursor.status), None)
@@ -213,7 +211,11 @@ class Files:
             if not only_known and not self._follow:
                 self._say(f"{cursor.path} is left out, as a copy of rows that are read elsewhere.")
             return False
-        if (judged := self._judged_elsewhere(reading, best, is_fresh and self._follow)) is None:
+        try:
+            judged = self._repeats.find(
+                cursor.path, reading.origin, best, is_fresh and self._follow
+            )
+        except HalfWrittenError:
             return False
         if cursor.rows != (rows := best.rows if best else 0):
             cursor.close()
@@ -228,64 +230,12 @@ class Files:
         reading.cursor.expect_repeats(best.repeats if best else [], judged)
         if not best:
             reading.bookmark = {"path": key, "origin": reading.origin}
-            if self.bookmarks.latest(key) and not reading.repeated:
-                self._say(f"{cursor.path} is a new file, so it is read from its top.")
+            if (last := self.bookmarks.latest(key)) and not judged:
+                why = "" if last.get("hashes") else " The rows of the last one are not remembered."
+                self._say(f"{cursor.path} is a new file, so it is read from its top.{why}")
             if cursor.tail.began_in_mid_line:
                 self._say(f"{cursor.path} begins with the rest of a line, which is left out.")
         return True
-
-    def _judged_elsewhere(
-        self, reading: Reading, match: Match | None, may_be_partial: bool
-    ) -> Hashes | None:
-        """The hash of each row that an earlier file had, and 0 for the others. None: look later."""
-        path, own = reading.cursor.path, match and match.bookmark
-        earlier = [pair for pair in self.bookmarks.sketches() if pair[0] is not own]
-        if not earlier or (own and own["done"]):
-            return np.empty(0, np.uint64)
-        file = self._skim(path, reading.origin)
-        if may_be_partial and not own and file.is_newest_first:
-            return None  # its old rows are written last
-        judged, doubts = np.zeros_like(file.hashes), []
-        for bookmark, blocks in earlier:
-            if not (overlap := file.overlap(blocks, bookmark["origin"] == reading.origin)):
-                continue
-            if may_be_partial and not own and len(judged) - overlap.rows[-1] <= blocks.size + 1:
-                return None  # so far it ends in old rows, and more may be on their way
-            name = Path(bookmark["path"]).name
-            if not overlap.is_proven:
-                doubts.append((overlap.rows, name))
-                continue
-            if not (overlap.is_complete or reading.repeated):
-                self._say(
-                    f"{path}: the rows of the earlier {name} are remembered only in blocks of "
-                    f"{blocks.size:,}. Where a block has changed, they are judged again."
-                )
-            judged[overlap.rows] = file.hashes[overlap.rows]
-            reading.repeated.append(bookmark)
-        if count := np.count_nonzero(judged[match.rows if match else 0 :]):
-            self._say(f"Passing over {counted(int(count), 'row')} of {path}, judged before.")
-        for rows, name in doubts[:1] if not (own or reading.repeated) else ():
-            self._say(
-                f"{path} shares {counted(len(rows), 'row')} with the earlier {name}. All are "
-                "judged: they are undated, too few or too uniform to tell repeats from new rows."
-            )
-        return judged if reading.repeated else judged[:0].copy()
-
-    def _skim(self, path: Path, origin: str) -> NewFile:
-        hash_values = self._hashing(self._clock, *self._numbering)
-        hashes, values = [np.empty(0, np.uint64)], [np.empty(0, np.uint64)]
-        ends: list[Any] = []
-        with closing(self._cursor(path, origin, follow=False)) as cursor:
-            for frame, part in cursor.skim():
-                if cursor.rows >= _MOST_COMPARED:
-                    self._say(f"{path}: only {cursor.rows:,} rows are compared with earlier files.")
-                    break
-                if self._clock in frame.columns and len(times := frame[self._clock].drop_nulls()):
-                    ends = [ends[0] if ends else times[0], times[-1]]
-                hashes.append(part)
-                values.append(hash_values(frame) if self._clock else part)
-        dates = pl.Series(self._clock, ends, strict=False) if ends else None
-        return NewFile(np.concatenate(hashes), np.concatenate(values), dates)
 
     def _take_over(self, reading: Reading, match: Match, key: str) -> Bookmark:
         cursor, bookmark = reading.cursor, match.bookmark
