@@ -196,6 +196,53 @@ def test_records_that_hold_an_array_of_objects_are_not_pages(saved, indent):
     assert read_table(saved(text))["id"].to_list() == [0, 1, 2]
 
 
+@pytest.mark.parametrize(
+    ("beside", "sizes"),
+    [
+        (lambda n: {"status": "ok"}, [2, 1, 3, 2]),
+        (lambda n: {"status": "ok"}, [1, 1, 1, 1]),
+        (lambda n: {"status": ["paid", "open"][n % 2]}, [2, 2, 2, 2]),
+        (lambda n: {"status": "ok", "total": 20 - n}, [2, 2, 2, 2]),
+        (lambda n: {"start": 1_700_000_000 + 60 * n, "count": 2}, [2, 2, 2, 2]),
+        (lambda n: {"page": f"/shop/{n}"}, [2, 2, 2, 2]),
+        (lambda n: {"title": f"Book {n}", "total_pages": 300 + n}, [2, 2, 2, 2]),
+        (lambda n: {"id": n, "cursor": f"c{n}"}, [2, 1, 3, 2]),
+        (lambda n: {"id": n, "next": n + 1}, [1, 1, 1, 1]),
+    ],
+)
+@pytest.mark.parametrize("indent", [None, 2])
+def test_rows_may_have_the_keys_of_a_page(saved, any_cut, beside, sizes, indent):
+    rows = [beside(n) | {"items": [{"sku": n}] * size} for n, size in enumerate(sizes)]
+    for text in "\n".join(json.dumps(row, indent=indent) for row in rows), json.dumps(rows):
+        table = read_table(saved(text))
+        assert table.drop("items").to_dicts() == [beside(n) for n in range(4)]
+
+
+@pytest.mark.parametrize(
+    ("beside", "sizes"),
+    [
+        (lambda n: {"status": "ok", "page": n + 1}, [2, 1, 3]),
+        (lambda n: {"query": "all", "offset": 2 * n}, [2, 2, 1]),
+        (lambda n: {"NextToken": f"t{n}", "ResponseMetadata": {"RequestId": n}}, [2, 1, 3]),
+        (lambda n: {"fetched": f"12:0{n}", "has_more": n < 2}, [2, 2, 1]),
+    ],
+)
+def test_pages_are_known_by_how_they_follow_one_another(saved, any_cut, beside, sizes):
+    pages = [beside(n) | {"items": [{"n": n}] * size} for n, size in enumerate(sizes)]
+    table = read_table(saved("\n".join(map(json.dumps, pages))))
+    assert table.shape == (sum(sizes), 1)
+
+
+@pytest.mark.parametrize("lines", [1, 3])
+def test_known_columns_tell_rows_from_pages_where_nothing_else_does(saved, lines):
+    path = saved(f"{json.dumps({'status': 'ok', 'items': [{'sku': 1}, {'sku': 2}]})}\n" * lines)
+    assert len(read_table(path, text=["status"])) == lines
+    assert len(read_table(path, text=["sku"])) == 2 * lines
+    if lines > 1:
+        with pytest.raises(InputError, match="may be rows, or pages whose rows are in 'items'"):
+            read_table(path)
+
+
 @pytest.mark.parametrize("numbers", [[], ["n"]])
 def test_a_rare_unit_leaves_the_other_spellings_as_they_are(saved, numbers):
     text = "n;m\n" + "".join(f"1.{n:03},5\u00a0Stk;0,5\n" for n in range(20)) + "1e3;1\n2 s;1\n"

@@ -63,6 +63,9 @@ class Typer:
     def numbers(self) -> list[str]:
         return [name for name, number in self._declared.items() if number]
 
+    def is_declared(self, name: str) -> bool:
+        return self._spelling(name) in self._declared
+
     def is_text(self, name: str) -> bool:
         """Whether the caller asked for this column as written."""
         return self._declared.get(self._spelling(name)) is False

@@ -11,20 +11,12 @@ import polars as pl
 from novelstream.errors import InputError
 from novelstream.io.readers.json_lines import read_json_lines
 from novelstream.io.readers.opened import Opened, Sample
+from novelstream.io.readers.pages import are_pages, by_columns, longest_array
 from novelstream.io.readers.source import line_error
 from novelstream.io.records import as_json, flattened
 
 _GAP = re.compile(r"[\s,]*")
 _BATCH = 10_000  # records
-# A page of an API's answer has a sign of a next one, or nothing but remarks beside its records.
-_PAGING = re.compile(
-    r"(?i)(^|[.@_])(next_?(page\w*|token|cursor|link|url|offset)?|cursor|continuation\w*|scroll_id"
-    r"|has_?(more|next\w*)|pag(ing|ination)|(per|total)_?pages?|page_?(size|info))($|\.)"
-)
-_REMARK = re.compile(
-    r"(?i)(.*\.)?(page|offset|limit|start|count|total(_?(count|results|size))?|prev(ious)?|status|ok"
-    r"|success|took|timed_out|max_score|total\.\w+)|_?(meta(data)?|links|shards)\..*"
-)
 
 
 def is_document(sample: Sample) -> bool | None:
@@ -38,8 +30,12 @@ def is_document(sample: Sample) -> bool | None:
     if not re.search(rb'":\s*\[\s*\{', first):
         return False
     if rest.strip():
-        with suppress(InputError, UnicodeError):
-            return _is_page(next(_values(first.decode())))
+        values: list[Any] = []
+        with suppress(InputError):  # the sample may end in mid-line
+            values.extend(_values(sample.lines.decode(errors="replace")))
+        with suppress(InputError):
+            if values and are_pages(values) is not False:
+                return sample.complete or None
         return False
     return sample.complete or None  # a lone line that holds records, unless another follows
 
@@ -48,12 +44,10 @@ def read_document(opened: Opened) -> Iterator[pl.DataFrame]:
     text = opened.whole("give one object on each line, as `jq -c '.[]'` does").decode("utf-8-sig")
     values = list(_values(text))
     records = [each for value in values for each in (value if type(value) is list else [value])]
-    if records and (name := _longest_list(records[0])):
-        is_lone = len(values) == 1 and values[0] is records[0]
-        if _is_page(records[0]) or (is_lone and len(dict(flattened(records[0]))[name]) > 1):
-            what = "one JSON object" if len(records) == 1 else f"{len(records):,} pages of JSON"
-            opened.remarks.append(f"is {what}; its rows were taken from {name!r}")
-            records = list(_records_in(records, name))
+    if records and (name := _array_of_rows(records, records[0] is values[0], opened)):
+        what = "one JSON object" if len(records) == 1 else f"{len(records):,} pages of JSON"
+        opened.remarks.append(f"is {what}; its rows were taken from {name!r}")
+        records = list(_records_in(records, name))
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise InputError(f"item {number:,} is not a JSON object")
@@ -81,23 +75,22 @@ def _values(text: str) -> Iterator[Any]:
         yield value
 
 
-def _longest_list(value: Any) -> str | None:
-    """The name of an object's longest array of objects."""
-    cells = flattened(value) if type(value) is dict else ()
-    sizes = {name: len(cell) for name, cell in cells if _is_records(cell)}
-    return max(sizes, key=sizes.__getitem__, default=None)
-
-
-def _is_records(cell: Any) -> bool:
-    return type(cell) is list and len(cell) > 0 and all(type(each) is dict for each in cell)
-
-
-def _is_page(value: Any) -> bool:
-    """Unlike an order with its items, which is one row."""
-    if not (records := _longest_list(value)):
-        return False
-    others = [name for name, _ in flattened(value) if name != records]
-    return any(map(_PAGING.search, others)) or all(map(_REMARK.fullmatch, others))
+def _array_of_rows(objects: list[Any], is_bare: bool, opened: Opened) -> str | None:
+    """The name of the array that holds the rows, unless the objects are the rows themselves."""
+    name, records = longest_array(objects[0])
+    if not records:
+        return None
+    # A model's columns settle it, so that a day with one order is read like any other.
+    if (holds_rows := by_columns(objects[0], opened.typer.is_declared)) is None:
+        holds_rows = are_pages(objects)
+        if len(objects) == 1:
+            holds_rows = holds_rows is not False or (is_bare and len(records) > 1)
+    if holds_rows is None:
+        raise InputError(
+            f"its objects may be rows, or pages whose rows are in {name!r}. For pages, pass it "
+            f"through `jq -c '.{name}[]'`; for rows, give each a key of its own, such as an id"
+        )
+    return name if holds_rows else None
 
 
 def _records_in(pages: list[Any], name: str) -> Iterator[Any]:
