@@ -14,6 +14,7 @@ import polars as pl
 from novelstream.arrays import Mask
 from novelstream.runtime.files.alignment import best_fits
 from novelstream.runtime.files.hash_file import HashFile
+from novelstream.runtime.files.hashing import Hashes
 from novelstream.runtime.files.tally import Counts, copies
 from novelstream.tables.times import Clock
 
@@ -75,7 +76,7 @@ class NewFile:
             shared += int(np.count_nonzero(is_shared))
             is_rare = is_single if replaces_it else self._value_copies[piece] == 1
             telling += int(np.count_nonzero(is_shared & is_rare))
-            length, variety = _best_runs(is_shared[is_single], pl.Series(values[is_single]))
+            length, variety = _best_runs(is_shared[is_single], values[is_single])
             longest, most_varied = max(longest, length), max(most_varied, variety)
         # Rows that neither file has twice are shared by chance here and there, but not in a row,
         # and not more often than the file's own rows pair up.
@@ -112,9 +113,10 @@ class NewFile:
         return len(self._values) >= _CONVINCING and bool(self._value_copies.max() == 1)
 
 
-def _best_runs(is_shared: Mask, values: pl.Series) -> tuple[int, int]:
+def _best_runs(is_shared: Mask, values: Hashes) -> tuple[int, int]:
     """The most rows in one run of shared ones, and the most different values."""
+    if np.count_nonzero(is_shared) < _CONVINCING:
+        return 0, 0
     rows = pl.DataFrame({"is_shared": is_shared, "value": values})
     runs = rows.with_columns(run=pl.col("is_shared").rle_id()).filter("is_shared").group_by("run")
-    length, variety = runs.agg(pl.len(), pl.col("value").n_unique()).drop("run").max().row(0)
-    return length or 0, variety or 0
+    return runs.agg(pl.len(), pl.col("value").n_unique()).drop("run").max().row(0)
