@@ -50,7 +50,7 @@ class Answer(Stored, tag="core.answer"):
 def _answering(session: "Session", text: str, group: int = -1) -> Iterator[Answer]:
     """Numbers an answer, and notes what it does to the classes and the open groups."""
     classes, method = session.classes, session.method
-    before = list(classes.labels), dict(classes.codes)
+    before = classes.labels, classes.codes
     method.answer += 1
     answer = Answer(method.answer, text, group)
     try:
@@ -61,8 +61,7 @@ def _answering(session: "Session", text: str, group: int = -1) -> Iterator[Answe
     _drop_lost_classes(session)
     if before != (classes.labels, classes.codes):
         answer.classes, answer.retired = before, not before[1].keys() <= classes.codes.keys()
-        for code in session.portraits.keys() - classes.codes.values():
-            answer.portraits[code] = session.portraits.pop(code)
+        answer.portraits = session.portraits.keep_only(classes.codes.values())
     for number in session.abandoned_groups():
         if (closing := session.groups.open[number]).why == ALERT:
             said = f"Group {number}, of {counted(closing.size, 'row')}, is closed by {text}."
@@ -79,24 +78,25 @@ def _answering(session: "Session", text: str, group: int = -1) -> Iterator[Answe
 
 def _close(session: "Session", answer: Answer, group: Tracked) -> None:
     answer.closed[group.id] = group.state
-    session.groups.close(group.id, "answered")
+    session.groups.close_answered(group.id)
     if group.id == answer.group:
         _withdraw_requests(session, answer, group.members)
 
 
 def _withdraw_requests(session: "Session", answer: Answer, rows: Integers) -> None:
     budget = session.budget
-    for row in sorted(budget.pending.keys() & rows.tolist()):
+    numbers = rows.tolist()
+    for row in sorted(budget.pending.keys() & numbers):
         answer.requests[row] = budget.withdraw(row)
-    for row in budget.displaced.keys() & rows.tolist():
+    for row in budget.displaced.keys() & numbers:
         del budget.displaced[row]
 
 
 def _drop_lost_classes(session: "Session") -> None:
     """A label whose rows have all been corrected or withdrawn is no class."""
     classes = session.classes
-    if lost := set(session.method.lost_classes()) & set(classes.codes.values()):
-        classes.codes = {label: code for label, code in classes.codes.items() if code not in lost}
+    if lost := set(filter(classes.is_live, session.method.lost_classes())):
+        classes.retire(lost)
         _renew_nearest(session)
 
 
@@ -125,7 +125,7 @@ def _teach(session: "Session", numbers: Integers, rows: Rows, codes: Integers) -
         part = slice(start, start + BLOCK)
         some = rows if len(codes) <= BLOCK else rows[part]
         session.method.teach_lazily(numbers[part], partial(_points, session, some), codes[part])
-    session.portray(rows, codes)
+    session.portraits.add(rows, codes)
 
 
 def _points(session: "Session", rows: Rows, part: slice) -> Points:
@@ -164,7 +164,7 @@ def name(session: "Session", group: Tracked, label: Label) -> None:
         codes = _encode(session, answer, [label] * len(rows))
         if group.state == "open" and session.is_of_method(group.id):
             session.method.name(group.id, int(codes[0]))
-            session.portray(rows, codes)
+            session.portraits.add(rows, codes)
         else:  # the method has forgotten it, or never had it
             _teach(session, sample, rows, codes)
         if logs:
@@ -193,7 +193,7 @@ def split(session: "Session", group: Tracked) -> list[int]:
         points = session.encoder.encode(session.history.take(sample).rows)
         parts = session.method.split(group.id, sample, points)
         answer.closed[group.id] = "open"
-        session.groups.close(group.id, "answered")
+        session.groups.close_answered(group.id)
         for number, rows in parts.items():
             seen = rows[session.is_remembered(rows)]
             part = Tracked(number, group.why, group.nearest_code)
@@ -233,9 +233,8 @@ def forget(session: "Session", label: Label) -> None:
 
 
 def _forget(session: "Session", code: int) -> None:
-    classes = session.classes
     session.method.forget(code)
-    del classes.codes[str(classes.labels[code])]
+    session.classes.retire([code])
     _renew_nearest(session)
 
 
@@ -251,7 +250,8 @@ def undo(session: "Session", number: int | None) -> str:
     _retract(session, answer)
     if answer.classes and not later:  # else a class that it made goes only if it has no other label
         session.classes.go_back(*answer.classes)
-        session.portraits |= answer.portraits
+        for code, rows in answer.portraits.items():
+            session.portraits.add(rows, np.full(len(rows), code))
     _settle(session)
     return answer.text
 
@@ -315,6 +315,5 @@ def _retract(session: "Session", answer: Answer) -> None:
 def _settle(session: "Session") -> None:
     _drop_lost_classes(session)
     _renew_nearest(session)
-    for code in session.portraits.keys() - session.classes.codes.values():
-        del session.portraits[code]
+    session.portraits.keep_only(session.classes.codes.values())
     session.close_idle_groups()

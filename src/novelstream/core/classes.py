@@ -1,6 +1,6 @@
 """The user's labels, and the codes that methods know them by."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,10 @@ def check_label(value: Any) -> Label | None:
 
 
 class Classes(Stored, tag="core.classes"):
-    """Codes are never reused. The labels 1 and "1" are one class, spelt as first given."""
+    """Codes are never reused. The labels 1 and "1" are one class, spelt as first given.
+
+    `labels` and `codes` are replaced and never changed, so an answer can keep them without a copy.
+    """
 
     labels: list[Label]
     codes: dict[str, int]
@@ -63,6 +66,9 @@ class Classes(Stored, tag="core.classes"):
 
     def known(self) -> list[Label]:
         return [self.labels[code] for code in self.codes.values()]
+
+    def is_live(self, code: int) -> bool:
+        return code < len(self.labels) and self.codes.get(str(self.labels[code])) == code
 
     def decode(self, codes: Integers) -> NDArray[Any]:
         return self._by_code[codes]
@@ -85,32 +91,39 @@ class Classes(Stored, tag="core.classes"):
         if set(map(type, values)) <= {str, int} and codes.keys() >= set(map(str, set(values))):
             return values
         checked = [v if type(v) is str and v in codes else check_label(v) for v in values]
-        if len(codes.keys() | map(str, set(checked) - {None})) > MOST_CLASSES:
+        if len(codes) + len(set(map(str, set(checked) - {None})).difference(codes)) > MOST_CLASSES:
             raise InputError(f"that makes over {MOST_CLASSES:,} classes; is it the label column?")
         return checked
 
     def encode(self, labels: list[Label | None]) -> Integers:
         """The codes of checked labels, -1 for None. A new label becomes a class."""
-        codes: dict[Label | None, int] = {None: -1}
-        before = len(self.labels)
-        for label in dict.fromkeys(labels):
-            if label is not None:
-                codes[label] = self.codes.setdefault(str(label), len(self.labels))
-                if codes[label] == len(self.labels):
-                    self.labels.append(label)
-        if len(self.labels) > before:
-            self.restore()
+        codes: dict[Label | None, int] = dict.fromkeys(labels, -1)
+        distinct = [label for label in codes if label is not None]
+        if not self.codes.keys() >= set(map(str, distinct)):
+            self._add(distinct)
+        codes.update(zip(distinct, map(self.codes.__getitem__, map(str, distinct)), strict=True))
         return np.fromiter(map(codes.__getitem__, labels), np.int64, len(labels))
+
+    def _add(self, labels: list[Label]) -> None:
+        self.labels, self.codes = list(self.labels), dict(self.codes)
+        for label in labels:
+            if self.codes.setdefault(str(label), len(self.labels)) == len(self.labels):
+                self.labels.append(label)
+        self.restore()
+
+    def retire(self, codes: Collection[int]) -> None:
+        self.codes = {label: code for label, code in self.codes.items() if code not in codes}
 
     def go_back(self, labels: list[Label], codes: dict[str, int]) -> None:
         """Become as they were, but for the codes that have been used up since."""
-        self.labels, self.codes = labels + self.labels[len(labels) :], dict(codes)
+        self.labels, self.codes = labels + self.labels[len(labels) :], codes
         self.restore()
 
     def rename(self, old: Label, new: Label) -> None:
         """From now on, show the code of `old` as `new`. If that exists, retire the code."""
-        code = self.codes.pop(str(old))
+        self.retire([code := self.codes[str(old)]])
         shown = self.labels[self.codes[str(new)]] if str(new) in self.codes else new
-        self.codes.setdefault(str(new), code)
+        if str(new) not in self.codes:
+            self.codes = self.codes | {str(new): code}
         self.labels = [shown if str(label) == str(old) else label for label in self.labels]
         self.restore()

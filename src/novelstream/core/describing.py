@@ -44,7 +44,6 @@ def describe(session: "Session", group: Tracked, now: int) -> Group:
         reasons = _reasons(session, sample.rows, group.nearest_code, now, group.members)
     if session.flows:
         reasons = session.flows.reasons(session.schema, group.id, sample.rows, reasons)
-    first = session.history.take(np.array([group.first_row])).rows
     return Group(
         id=group.id,
         size=group.size,
@@ -57,7 +56,7 @@ def describe(session: "Session", group: Tracked, now: int) -> Group:
         columns=[reason.column for reason in reasons],
         reasons=reasons,
         novelty=float(sample.scores[:, 0].mean()),
-        since=_time_of(session, first),
+        since=_time_of(session, group.first_row),
     )
 
 
@@ -104,9 +103,9 @@ def ordinary(answers: Integers, scores: Floats) -> Mask:
     return (answers[:, 1] == KNOWN) & (scores[:, 1] > _ORDINARY)
 
 
-def _time_of(session: "Session", rows: Rows) -> Any:
+def _time_of(session: "Session", row: int) -> Any:
     clock = session.echoed[1]
-    return rows.others[clock][0] if clock else None
+    return session.history.take(np.array([row])).rows.others[clock][0] if clock else None
 
 
 def _reasons(session: "Session", rows: Rows, code: int, now: int, own: Integers) -> list[Reason]:
@@ -115,8 +114,8 @@ def _reasons(session: "Session", rows: Rows, code: int, now: int, own: Integers)
     answers, scores = session.history.verdicts(start, max(now + 1, start))
     is_usual = (answers[:, 0] == code) & ordinary(answers, scores)
     is_usual[own[(own >= start) & (own <= now)] - start] = False
-    places, usual = np.flatnonzero(is_usual), session.portraits.get(code)
+    places = np.flatnonzero(is_usual)
     if len(places) >= SAMPLE:
         spread = np.linspace(0, len(places) - 1, SAMPLE).astype(np.int64)
-        usual = session.history.take(start + places[spread]).rows
-    return explain(session.schema, rows, usual or rows)
+        return explain(session.schema, rows, session.history.take(start + places[spread]).rows)
+    return explain(session.schema, rows, session.portraits.of(code) or rows)

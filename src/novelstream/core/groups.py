@@ -1,8 +1,9 @@
 """The one registry of groups: who is in each, from its first rows until long after its answer."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -81,6 +82,16 @@ def _joined(members: Integers, sample: Integers, rows: Integers) -> tuple[Intege
     return merged[-MOST_MEMBERS:], drawn(np.concatenate((sample, rows)), SAMPLE)
 
 
+@kernel
+def _note(owners: Integers, answers: Integers, first_row: int) -> bool:
+    """Writes the groups of consecutive rows in the ring `owners`, and says if there is any."""
+    is_any = False
+    for place, group in enumerate(answers[:, 2]):
+        owners[(first_row + place) % _RING] = group
+        is_any |= group >= 0
+    return is_any
+
+
 class Groups(Stored, tag="core.groups"):
     """Any source of groups reports to it as a method does, in a `Judgement`."""
 
@@ -126,31 +137,39 @@ class Groups(Stored, tag="core.groups"):
 
         A method reaches back at most `reach` rows.
         """
-        arrivals, done = judgement.answers[:, 2], 0
-        if not (judgement.revisions or judgement.announcements):
-            self._arrive(arrivals, first_row)
-            return
-        moves: dict[int, dict[int, list[int]]] = {each.now: {} for each in judgement.announcements}
+        arrivals, done = judgement.answers, 0
+        opened: dict[int, list[Announcement]] = defaultdict(list)
+        for each in judgement.announcements:
+            opened[each.now].append(each)
+        moves: dict[int, dict[int, list[int]]] = {now: {} for now in opened}
         for now, row, _, _, group in judgement.revisions:
             moves.setdefault(now, {}).setdefault(group, []).append(row)
         for now in sorted(moves):
-            self._arrive(arrivals[done : now + 1 - first_row], first_row + done)
+            self.arrive(arrivals[done : now + 1 - first_row], first_row + done)
             done = max(done, now + 1 - first_row)
-            opened = [each for each in judgement.announcements if each.now == now]
-            for announcement in opened:
+            for announcement in opened[now]:
                 self.begin(announcement, now - reach)
             for group, rows in moves[now].items():
                 if group in self.open:
-                    self._move(np.unique(rows), self.open[group], now - reach)
-            yield from (each for each in opened if each.why == ALERT)
-        self._arrive(arrivals[done:], first_row + done)
+                    self._move(rows, self.open[group], now - reach)
+            yield from (each for each in opened[now] if each.why == ALERT)
+        self.arrive(arrivals[done:], first_row + done)
+
+    def arrive(self, answers: Integers, first_row: int) -> bool:
+        """Takes the answers for the next rows, and says if any has a group."""
+        if not _note(self.owners, answers, first_row):
+            return False
+        groups = answers[:, 2]
+        for group in self.open.keys() & set(groups.tolist()):
+            self.open[group].add(first_row + (groups == group).nonzero()[0])
+        return True
 
     def begin(self, announcement: Announcement, oldest: int) -> Tracked:
         """Opens a group, in place of any with its id."""
         _, number, rows, code, why = announcement
         self.owners[self.owners == number] = -1
         group = self.open[int(number)] = Tracked(int(number), why, int(code))
-        self._move(np.unique(rows), group, oldest)
+        self._move(rows.tolist(), group, oldest)
         return group
 
     def adopt(self, group: Tracked, now: int, rows: Integers) -> None:
@@ -158,19 +177,22 @@ class Groups(Stored, tag="core.groups"):
         self.open[group.id] = group
         self.owners[rows[rows > now - _RING] % _RING] = group.id
 
-    def close(self, number: int, state: State) -> None:
-        group = self.closed[number] = (self.open if number in self.open else self.closed).pop(
-            number
-        )
-        group.state = state
+    def close_answered(self, number: int) -> None:
+        group = self.open.pop(number, None) or self.closed.pop(number)
+        group.state, self.closed[number] = "answered", group
+        self._keep_last(_ANSWERED, "answered", lambda each: each.why == ALERT or each is group)
+
+    def close_idle(self, numbers: list[int]) -> None:
+        for number in numbers:
+            group = self.closed[number] = self.open.pop(number)
+            group.state, group.sample = "idle", group.sample[:_CLOSED_SAMPLE]
+        if numbers:
+            self._keep_last(_IDLE, "idle", lambda each: (each.why == ALERT, each.last_row, each.id))
+
+    def _keep_last(self, count: int, state: State, order: Callable[[Tracked], Any]) -> None:
         alike = [each for each in self.closed.values() if each.state == state]
-        if state == "idle":
-            group.sample = group.sample[:_CLOSED_SAMPLE]
-            alike.sort(key=lambda each: (each.why == ALERT, each.last_row, each.id))
-        else:
-            alike.sort(key=lambda each: each.why == ALERT or each is group)
-        for oldest in alike[: -(_IDLE if state == "idle" else _ANSWERED)]:
-            del self.closed[oldest.id]
+        for dropped in sorted(alike, key=order)[:-count]:
+            del self.closed[dropped.id]
 
     def restore_to(self, number: int, state: State, count: int) -> None:
         """Takes back an answer, after `count` rows."""
@@ -188,15 +210,8 @@ class Groups(Stored, tag="core.groups"):
         shown = np.array([r for group in groups for r in (group.first_row, *group.shown)], np.int64)
         return [shown, *(group.sample for group in groups)]
 
-    def _arrive(self, groups: Integers, first_row: int) -> None:
-        if len(groups) == 1:
-            self.owners[first_row % _RING] = groups[0]
-        else:
-            self.owners[(first_row + np.arange(len(groups))) % _RING] = groups
-        for group in self.open.keys() & set(groups.tolist()):
-            self.open[group].add(first_row + (groups == group).nonzero()[0])
-
-    def _move(self, rows: Integers, group: Tracked, oldest: int) -> None:
+    def _move(self, numbers: list[int], group: Tracked, oldest: int) -> None:
+        rows = np.array(sorted(set(numbers)), np.int64)
         owners = self.owners[rows % _RING]
         for owner in self.open.keys() & set(owners.tolist()) - {group.id}:
             self.open[owner].remove(rows[owners == owner], oldest)

@@ -1,6 +1,6 @@
 """The latest rows and what was said of them, kept so that they can be taught and shown."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -8,7 +8,7 @@ from typing import Annotated
 
 import numpy as np
 
-from novelstream.arrays import Floats, Integers, Mask
+from novelstream.arrays import Floats, Integers, Mask, among
 from novelstream.storage.state import Stored
 from novelstream.tables.rows import Rows
 from novelstream.tables.values import to_key
@@ -89,41 +89,44 @@ class History(Stored, tag="core.history"):
 
     def span(self, start: int, stop: int) -> Block:
         """Consecutive rows, of which there is at least one, within the window."""
-        first, last = (bisect_right(self.starts, row) - 1 for row in (start, stop - 1))
-        parts = [
-            block[max(start - begins, 0) : stop - begins]
-            for begins, block in zip(
-                self.starts[first : last + 1], self.blocks[first : last + 1], strict=True
-            )
-        ]
-        return parts[0] if first == last else Block.stack(parts)
+        parts = [block[part] for block, part in self._parts(start, stop)]
+        return parts[0] if len(parts) == 1 else Block.stack(parts)
 
     def verdicts(self, start: int, stop: int) -> tuple[Integers, Floats]:
         """The answers and scores of consecutive rows within the window, if there are any."""
-        answers, scores = [np.empty((0, 3), np.int64)], [np.empty((0, 3))]
-        for place in range(bisect_right(self.starts, start) - 1, bisect_right(self.starts, stop)):
-            part = slice(max(start - self.starts[place], 0), stop - self.starts[place])
-            answers.append(self.blocks[place].answers[part])
-            scores.append(self.blocks[place].scores[part])
+        parts = self._parts(start, stop)
+        answers = [np.empty((0, 3), np.int64), *(block.answers[part] for block, part in parts)]
+        scores = [np.empty((0, 3)), *(block.scores[part] for block, part in parts)]
         return np.concatenate(answers), np.concatenate(scores)
+
+    def _parts(self, start: int, stop: int) -> list[tuple[Block, slice]]:
+        starts = self.starts
+        return [
+            (self.blocks[place], slice(max(start - starts[place], 0), stop - starts[place]))
+            for place in range(bisect_right(starts, start) - 1, bisect_left(starts, stop))
+        ]
 
     def take(self, rows: Integers) -> Block:
         """Remembered rows, of which there is at least one, in the order given."""
         if (first := rows.item(0)) >= self.starts[0] and _are_consecutive(rows):
             return self.span(first, first + len(rows))
-        order = np.argsort(rows, kind="stable")
+        order = rows.argsort(kind="stable")
         ordered = rows[order]
-        homes = np.searchsorted(self.starts, ordered, side="right") - 1
-        parts = []
-        if homes[0] < 0 and self.kept:
-            parts.append(self.kept[np.searchsorted(self.kept_rows, ordered[homes < 0])])
-        for home in dict.fromkeys(homes[homes >= 0].tolist()):
-            parts.append(self.blocks[home][ordered[homes == home] - self.starts[home]])
-        return Block.stack(parts)[np.argsort(order)]
+        numbers, parts = ordered.tolist(), []
+        if (done := bisect_left(numbers, self.starts[0])) and self.kept:
+            parts.append(self.kept[self.kept_rows.searchsorted(ordered[:done])])
+        while done < len(numbers):
+            home = bisect_right(self.starts, numbers[done]) - 1
+            block, start = self.blocks[home], self.starts[home]
+            stop = bisect_left(numbers, start + len(block), done + 1)
+            parts.append(block[ordered[done:stop] - start])
+            done = stop
+        return (parts[0] if len(parts) == 1 else Block.stack(parts))[order.argsort()]
 
     def holds(self, rows: Integers) -> Mask:
         """Which rows are in the window or have not been dropped yet."""
-        return (rows >= (self.starts[0] if self.starts else 0)) | np.isin(rows, self.kept_rows)
+        is_recent = rows >= (self.starts[0] if self.starts else 0)
+        return is_recent | among(rows, self.kept_rows) if self.kept else is_recent
 
     def index(self, column: str) -> dict[str | None, list[int]]:
         """The rows with each value of a column, in order."""

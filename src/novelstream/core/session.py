@@ -11,10 +11,11 @@ from novelstream.core.answers import BLOCK, Answer
 from novelstream.core.blanks import overrule, process_around
 from novelstream.core.classes import Classes
 from novelstream.core.flows import Flows
-from novelstream.core.groups import SAMPLE, Groups
+from novelstream.core.groups import Groups
 from novelstream.core.history import Block, History
 from novelstream.core.ids import RowIds
 from novelstream.core.logs import Logs
+from novelstream.core.portraits import Portraits
 from novelstream.core.watching import TICK, Watcher
 from novelstream.errors import InputError
 from novelstream.methods.base import REACH, Budget, Judgement, Method, Revision
@@ -43,7 +44,6 @@ from novelstream.verdicts import (
     Verdicts,
 )
 
-_MANY_CLASSES = 100  # later ones get smaller portraits
 _STATUSES = np.array(STATUSES)
 _NO_ROWS = np.empty(0, np.int64)
 _NO_REVISIONS = Revisions(_NO_ROWS, np.empty(0, object), _STATUSES[:0], _NO_ROWS)
@@ -58,7 +58,7 @@ class Session(Stored, tag="core.session"):
     history: History
     groups: Groups
     watcher: Watcher
-    portraits: dict[int, Rows]  # a few labelled rows of each class, for when it is absent
+    portraits: Portraits
     journal: list[Answer]
     # What answers have done, to be said with the next verdicts.
     events: list[GroupClosed]
@@ -105,8 +105,8 @@ class Session(Stored, tag="core.session"):
         self.budget = Budget(label_budget)
         self.history = History()
         self.groups = Groups()
-        self.portraits, self.journal, self.events, self.revisions = {}, [], [], []
-        self.portray(rows, codes)
+        self.portraits, self.journal, self.events, self.revisions = Portraits(), [], [], []
+        self.portraits.add(rows, codes)
         self.watcher = Watcher(watch, self.schema, self.encoder)
         self.watcher.recurrence.introduce(len(self.classes.labels), 0)
         self.echoed = [next(iter(self.schema.names_of(kind)), None) for kind in ("id", "time")]
@@ -116,15 +116,6 @@ class Session(Stored, tag="core.session"):
     def restore(self) -> None:
         self.typical: dict[int, tuple[bytes, Integers]] = {}  # by group: a sample, and its examples
         self.method.attach(self.groups.group_of)
-
-    def portray(self, rows: Rows, codes: Integers) -> None:
-        """Remember the first labelled rows of each class."""
-        for code in set(codes.tolist()) - {-1}:
-            portrait = self.portraits.get(code)
-            size = SAMPLE if code < _MANY_CLASSES else SAMPLE // 6
-            if (room := size - len(portrait or ())) > 0:
-                more = rows[np.flatnonzero(codes == code)[:room]]
-                self.portraits[code] = Rows.stack([portrait, more]) if portrait else more
 
     def encode(self, table: Table) -> Iterator[Points]:
         rows = self.schema.read(table)
@@ -146,7 +137,7 @@ class Session(Stored, tag="core.session"):
         self.method.background = 1.0
         events.sort(key=lambda event: event.row)
         return self.verdicts(
-            first_row + np.arange(count), rows, judgements, self._requests(), events
+            np.arange(first_row, first_row + count), rows, judgements, self._requests(), events
         )
 
     def process_one(self, rows: Rows) -> Verdict:
@@ -182,11 +173,10 @@ class Session(Stored, tag="core.session"):
         requests: Integers = _NO_ROWS,
         events: list[Event] | None = None,
     ) -> Verdicts:
-        parts = judgements or [Judgement.blank(0)]
-        codes, statuses, groups = np.concatenate([part.answers for part in parts]).T
-        novelty, p_value, confidence = np.concatenate([part.scores for part in parts]).T.copy()
-        revisions = self._revisions([revision for part in parts for revision in part.revisions])
-        key, clock = (np.fromiter(rows.others[n], object) if n else None for n in self.echoed)
+        answers, scores, revisions, _ = _joined(judgements)
+        codes, statuses, groups = answers.T
+        novelty, p_value, confidence = scores.T.copy()
+        key, clock = [np.fromiter(rows.others[n], object) if n else None for n in self.echoed]
         return Verdicts(
             row=numbers,
             label=self.classes.decode(codes),
@@ -196,7 +186,7 @@ class Session(Stored, tag="core.session"):
             p_value=p_value,
             confidence=confidence,
             requests=requests,
-            revisions=revisions,
+            revisions=self._revisions(revisions),
             events=events or [],
             id=key,
             time=clock,
@@ -233,15 +223,20 @@ class Session(Stored, tag="core.session"):
         return judgement
 
     def _follow_groups(self, judgement: Judgement, first_row: int, events: list[Event]) -> None:
-        for announcement in self.groups.follow(judgement, first_row, REACH):
-            group = self.groups.open[announcement.group]
-            events.append(describing.alert(self, group, announcement.now))
-        _as_announced(judgement)
+        if judgement.revisions or judgement.announcements:
+            for announcement in self.groups.follow(judgement, first_row, REACH):
+                group = self.groups.open[announcement.group]
+                events.append(describing.alert(self, group, announcement.now))
+            _as_announced(judgement)
+        elif self.groups.arrive(judgement.answers, first_row):
+            _ungroup(judgement.answers)
         if judgement.announcements or not self.method.closes_only_for_room:
             self.close_idle_groups()
 
     def abandoned_groups(self) -> list[int]:
         """Those that the registry has as open, and their source no longer does."""
+        if not self.groups.open:
+            return []
         others = self.groups.open.keys() - self.method.open_groups() - self.adopted
         others -= set(self.flows.groups if self.flows else ())
         return sorted(others.difference(self.logs.open_groups(self.groups) if self.logs else ()))
@@ -256,8 +251,7 @@ class Session(Stored, tag="core.session"):
         return not (self.templates_of(group) or is_of_flows or group in self.adopted)
 
     def close_idle_groups(self) -> None:
-        for group in self.abandoned_groups():
-            self.groups.close(group, "idle")
+        self.groups.close_idle(self.abandoned_groups())
 
     def _drop_pardons(self, revisions: list[Revision]) -> None:
         """No revision makes a blank row `known`."""
@@ -304,6 +298,16 @@ class Session(Stored, tag="core.session"):
                 if number >= count:
                     raise InputError(f"there is no row {row} yet; {count:,} have been processed")
         return np.array(given, np.int64)
+
+
+def _joined(parts: list[Judgement]) -> Judgement:
+    if len(parts) == 1:
+        return parts[0]
+    whole, start = Judgement.blank(sum(len(part.answers) for part in parts)), 0
+    for part in parts:
+        whole.fill(start, part)
+        start += len(part.answers)
+    return whole
 
 
 def _as_announced(judgement: Judgement) -> Judgement:

@@ -37,7 +37,7 @@ class Timeline(Stored, tag="core.timeline"):
             self.counts, self.length = np.hstack([joined, np.zeros_like(joined)]), 2 * self.length
         lines = np.where(answers[:, 1] == KNOWN, answers[:, 0] + FLAGS, answers[:, 1] - 1)
         if (missing := lines.max(initial=0) + 1 - len(self.counts)) > 0:
-            self.counts = np.pad(self.counts, ((0, missing), (0, 0)))
+            self.counts = np.vstack([self.counts, np.zeros((missing, STRETCHES), np.int64)])
         places = lines * STRETCHES + np.arange(start, self.rows) // self.length
         np.add.at(self.counts.reshape(-1), places, 1)
 

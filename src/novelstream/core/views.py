@@ -89,7 +89,7 @@ def class_examples(session: Session, label: Label, count: int) -> list[dict[str,
         rows = history.oldest + np.flatnonzero(is_own)
         rows = rows[~session.groups.are_grouped(rows)][::-1][:count]
         parts += [history.take(rows).rows] if len(rows) else []
-    parts += [session.portraits[code][:count]] if code in session.portraits else []
+    parts += [portrait[:count]] if (portrait := session.portraits.of(code)) else []
     return [record for part in parts for record in session.schema.to_records(part)][:count]
 
 

@@ -33,7 +33,9 @@ def migrate(model: Saved) -> None:
                 }
                 answer["classes"] = classes["labels"][: named[number]], codes
             journal.append(answer)
-        session.update(portraits=groups["portraits"], journal=journal, events=[], revisions=[])
+        parts = [(r, np.full(len(r["numbers"]), code)) for code, r in groups["portraits"].items()]
+        portraits = Saved("core.portraits", parts=parts)
+        session.update(portraits=portraits, journal=journal, events=[], revisions=[])
         owners = np.full(_RING, -1)
         for number, group in groups["open"].items():
             owners[group["members"][group["members"] > history["count"] - _RING] % _RING] = number
