@@ -2,6 +2,9 @@
 
     python -m benchmarks.endurance [--rows 1000000] [--endless KIND...] [--kills 100]
 
+The default method needs five rows for a group, so `groups` has far fewer groups than rows. In
+`group-per-row` a trivial method opens one for every row, and the rest of the product meets them.
+
 The exit status is 1 if ten times `--rows` take over 1.3 times the memory or 12 times the CPU time,
 or if a kill loses or doubles anything.
 """
@@ -25,10 +28,13 @@ from subprocess import DEVNULL, PIPE
 import polars as pl
 
 from benchmarks import growth
-from benchmarks.growth import PIECE, Cost, encoded, piece, save_model
+from benchmarks.growth import ENDLESS, GROUP_PER_ROW, PIECE, Cost, encoded, piece, save_model
 from novelstream import Detector
+from novelstream.methods.base import FIRST_GROUP
 
 COMMAND = [sys.executable, "-m", "novelstream"]
+# A model file holds no code, so the command must be given the benchmark's own method.
+_WITH_METHOD = [sys.executable, "-c", "import benchmarks.group_per_row, novelstream.__main__"]
 PATIENCE = 120  # seconds for a run to do what is expected of it
 KEPT = 5  # rotated files, besides those whose rows are not yet saved
 HASTY = 4  # one life in so many ends before the run has caught up
@@ -43,7 +49,16 @@ def costs(endless: str, model: Path, marks: tuple[int, int]) -> Iterator[Cost]:
             run.stdin.write(encoded(endless, piece(endless, start, PIECE), header=not start))
         run.stdin.flush()
 
-    command = [*COMMAND, "run", "-", "--label", "label", "--model", model]
+    def groups_opened(rows: int) -> int:
+        """An idle run saves its model within seconds."""
+        deadline = time.monotonic() + PATIENCE
+        while (saved := Detector.load(model)).rows < rows:
+            assert time.monotonic() < deadline, "the run did not save its model"
+            time.sleep(0.5)
+        return saved._session.method.next_group - FIRST_GROUP
+
+    program = _WITH_METHOD if endless == GROUP_PER_ROW else COMMAND
+    command = [*program, "run", "-", "--label", "label", "--model", model]
     with (
         model.with_name("log").open("w+") as log,
         subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=log) as run,
@@ -56,7 +71,7 @@ def costs(endless: str, model: Path, marks: tuple[int, int]) -> Iterator[Cost]:
                 lines = run.stdout.read1()
                 assert lines, Path(log.name).read_text()[-2000:]
                 verdicts += lines.count(b"\n")
-            yield growth.cost_so_far(run.pid)
+            yield growth.cost_so_far(run.pid)._replace(groups=groups_opened(stop))
     assert Detector.load(model).rows == verdicts == marks[-1]
 
 
@@ -197,4 +212,4 @@ def survive_kills(kills: int, folder: Path, seed: int = 0) -> dict[str, int]:
 
 
 if __name__ == "__main__":
-    growth.main(__doc__, costs, survive_kills)
+    growth.main(__doc__, costs, survive_kills, (*ENDLESS, GROUP_PER_ROW))
