@@ -89,3 +89,73 @@ def test_other_numba_code_can_use_what_was_compiled_only_for_linking(run, tmp_pa
     said = run("from both import *; print(ours(2), theirs(2), flush=True); theirs(3)")
     assert said.startswith("2.0 2.0")
     assert "ValueError: cannot assign slice" in said
+
+
+def test_code_is_not_taken_from_a_file_that_another_writer_has_replaced(run, tmp_path):
+    source = (
+        "from novelstream.search.compiling import kernel\n@kernel\ndef twice(x):\n    return 2 * x"
+    )
+    (tmp_path / "two.py").write_text(source)
+    call = "from two import twice; print(twice(1), twice(1.25), len(twice.stats.cache_hits))"
+    assert run(call) == "2 2.5 0"
+    of_integers, of_floats = sorted(tmp_path.rglob("*.nbc"))
+    of_floats.write_bytes(of_integers.read_bytes())  # as if both had taken that number
+    assert (run(call), run(call)) == ("2 2.5 1", "2 2.5 2")
+
+
+AHEAD = """
+import sys
+from outer import whole
+from novelstream.search.ahead import compile_ahead
+{}
+if thread := compile_ahead([(whole,)]):
+    thread.join()
+print("started" if thread else "alone", end=" ")
+"""
+
+
+def test_a_second_process_compiles_what_is_missing(run, tmp_path):
+    # Only this process knows where the modules are, and where the cache is.
+    elsewhere = (
+        "import numba, os, sys; numba.config.CACHE_DIR = os.path.abspath('kernels'); "
+        "sys.path.append(os.getcwd()); os.chdir('temporary')"
+    )
+    call = elsewhere + AHEAD.format("") + CALL
+    assert (run(call), run(call)) == ("started 111 cached", "alone 111 cached")
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "said"),
+    [
+        ("sys.frozen = True", "alone"),
+        ("sys.executable = None", "alone"),
+        ("sys.executable = 'uwsgi'", "alone"),
+        ("sys.executable = './python-that-is-gone'", "started"),
+        ("import os; os.makedirs('__pycache__/ahead.lock')", "started"),
+        (
+            "import filelock; (held := filelock.FileLock('__pycache__/ahead.lock')).acquire()",
+            "started",
+        ),
+    ],
+)
+def test_without_a_second_process_kernels_are_compiled_as_usual(run, obstacle, said):
+    assert run(AHEAD.format(obstacle) + CALL) == f"{said} 111 compiled"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses a named pipe and signals")
+@pytest.mark.parametrize("ending", ["pass", "os.kill(os.getpid(), 9)"])
+def test_the_second_process_ends_with_the_first_and_says_nothing(run, tmp_path, ending):
+    os.mkfifo(pipe := tmp_path / "alive")
+    with (tmp_path / "outer.py").open("a") as source:
+        source.write(
+            "import os, sys, time\n"
+            "if sys.argv[0] != '-c':\n"
+            "    print('noise', flush=True), print('noise', file=sys.stderr)\n"
+            "    alive = open('alive', 'wb', 0)\n"
+            "    alive.write(b'.'), time.sleep(60), alive.write(b'outlived it')\n"
+        )
+    start = "from outer import *; from novelstream.search.ahead import compile_ahead; "
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as alive:
+        assert run(f"{start}compile_ahead([(whole,)]); open('alive', 'rb').read(1); {ending}") == ""
+        os.set_blocking(alive.fileno(), True)
+        assert alive.read() == b""

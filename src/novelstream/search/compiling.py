@@ -23,7 +23,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, IndexDataCacheFile
 from numba.extending import is_jitted
 
 from novelstream.search.linking import Linker
@@ -72,7 +72,24 @@ def direct(function: Any) -> Callable[..., Any]:
             compiled = function.compile(tuple(map(numba.typeof, arguments)))
         return compiled(*arguments)
 
+    call.dispatcher = function  # type: ignore[attr-defined]
     return call
+
+
+def dispatcher_of(function: Any) -> Any:
+    """Numba's own object for a kernel, even a `direct` one."""
+    return getattr(function, "dispatcher", function)
+
+
+def missing_from(dispatcher: Any, signature: Any) -> Path | None:
+    """The folder of a kernel's cache, if it has one and has yet to be compiled for these types."""
+    found = getattr(dispatcher, "_cache", None)
+    if not isinstance(found, _Cache) or signature in dispatcher.overloads:
+        return None
+    with suppress(OSError):
+        if not found.lists(signature, dispatcher.targetctx.codegen()):
+            return Path(found.cache_path)
+    return None
 
 
 _SHARED = "compiling.py", "lanes.py", "linking.py"  # every kernel is made with these
@@ -91,10 +108,32 @@ class _Places(CompileResultCacheImpl):
     _locator_classes = (_Prepared, *_PLACES[1:])  # type: ignore[assignment]
 
 
+class _Files(IndexDataCacheFile):
+    """Code is kept with its key, since Numba's index can point to the wrong file.
+
+    Two writers may take the same number, and a file is listed before its old code is replaced.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        super().save(key, (key, data))
+
+    def load(self, key: Any) -> Any:
+        found = super().load(key)
+        return found[1] if found and found[0] == key else None
+
+
 class _Cache(FunctionCache):
     """Numba's cache watches only a function's own file. This one also watches what it uses."""
 
     _impl_class = _Places
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _Files(self.cache_path, self._impl.filename_base, stamp)
+
+    def lists(self, sig: Any, codegen: Any) -> bool:
+        return self._index_key(sig, codegen) in self._cache_file._load_index()
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         shared = [_digest(str(Path(__file__).with_name(name))) for name in _SHARED]

@@ -16,6 +16,7 @@ from novelstream.methods.exemplar.forest import RandomTrees
 from novelstream.methods.exemplar.gate import Gate
 from novelstream.methods.exemplar.grouping import GroupKeeper
 from novelstream.methods.exemplar.judging import DUE, SCREENING, judge
+from novelstream.methods.exemplar.later_kernels import start_compiling
 from novelstream.methods.exemplar.linear import LogisticModel
 from novelstream.methods.exemplar.memory import Memory, embed, newest_of_each
 from novelstream.methods.exemplar.opinion import Opinion
@@ -95,6 +96,8 @@ class Exemplar(Teachable, tag="exemplar.exemplar"):
         self.memory.state["alert_rate"] = 1 / self.settings.false_alert_interval
 
     def fit(self, points: Points, classes: Integers) -> None:
+        if (self.settings.threads or ALL_THREADS) > 1:
+            start_compiling()
         tokens = 0 if points.sparse is None else 2 * points.sparse.nnz // len(points)
         default = int(np.clip(_VALUES // (points.dense.shape[1] + tokens), 2000, 32_000))
         self.capacity = self.capacity or default
