@@ -222,6 +222,8 @@ def test_rows_may_have_the_keys_of_a_page(saved, any_cut, beside, sizes, indent)
     ("beside", "sizes"),
     [
         (lambda n: {"status": "ok", "page": n + 1}, [2, 1, 3]),
+        (lambda n: {"page": str(n + 1)}, [2, 2, 1]),
+        (lambda n: {"page": n + 1.0}, [2, 2, 1]),
         (lambda n: {"query": "all", "offset": 2 * n}, [2, 2, 1]),
         (lambda n: {"NextToken": f"t{n}", "ResponseMetadata": {"RequestId": n}}, [2, 1, 3]),
         (lambda n: {"fetched": f"12:0{n}", "has_more": n < 2}, [2, 2, 1]),

@@ -22,6 +22,7 @@ _REMARK = re.compile(
 _POSITION = re.compile(r"(?i)(.*\.)?(page|offset|start)")
 _TOTAL = re.compile(r"(?i)total|count")
 _STEADY = re.compile(r"(?i)status|total|start|page")  # in an answer, unless they count on
+_WHOLE = re.compile(r"[0-9]{1,15}(\.0)?")
 Cells = dict[str, Any]
 
 
@@ -37,7 +38,7 @@ def are_pages(values: list[Any]) -> bool | None:
     name, records = longest_array(values[0])
     if not records:
         return False
-    objects = (dict(flattened(each)) for each in values if type(each) is dict)
+    objects = (_cells(each) for each in values if type(each) is dict)
     pages = [each for each in objects if type(each.get(name)) is list]
     sizes, first = [len(page.pop(name)) for page in pages], pages[0]
     if not first:
@@ -64,6 +65,16 @@ def by_columns(value: Cells, is_column: Callable[[str], bool]) -> bool | None:
     inner = {key for record in longest_array(value)[1] for key, _ in flattened(record)}
     lead = sum(map(is_column, inner)) - sum(is_column(key) for key, _ in flattened(value))
     return lead > 0 if lead else None
+
+
+def _cells(value: Cells) -> Cells:
+    """A count may be written as `"2"` or `2.0`."""
+    return {
+        key: int(float(cell))
+        if type(cell) in (str, float) and _WHOLE.fullmatch(str(cell))
+        else cell
+        for key, cell in flattened(value)
+    }
 
 
 def _counts_on(pages: list[Cells], key: str, sizes: list[int]) -> bool:
