@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from novelstream.cli.terminal import console, counted, say, show_table
+from novelstream.cli.terminal import brief, console, counted, printable, say, show_table
 
 if TYPE_CHECKING:
     from novelstream.detector import Detector
@@ -16,40 +16,52 @@ if TYPE_CHECKING:
 SHOWN = 4  # reasons, columns and examples in one alert
 
 
+def _is_log(to: Console) -> bool:
+    """Such a file has no styles or width, and Rich would take a third of a run of many alerts."""
+    return to.stderr and not to.is_terminal
+
+
+def _say(line: str = "", style: str | None = None, to: Console = console) -> None:
+    if not _is_log(to):
+        say(line, style, to)
+    else:
+        print(printable(line), file=to.file)
+
+
 def show_event(event: Any, model: Path | None = None, to: Console = console) -> None:
     """Print an event. With `model`, a new group's alert ends with the command that names it."""
     if event.kind == "novel_class":
-        say(to=to)
-        say(f"New class at row {event.row:,}: group {event.group}", "bold yellow", to)
+        _say(to=to)
+        _say(f"New class at row {event.row:,}: group {event.group}", "bold yellow", to)
         for line in vars(event).get("summary", ()):  # in an application's terms
-            say(f"  {line}", to=to)
+            _say(f"  {line}", to=to)
         _describe(event, event.group, len(event.rows), min(event.rows), model, to)
     elif event.kind == "recurring_class":
         absence = counted(event.absent_for, "row")
-        say(f"Class {event.label} is back at row {event.row:,}, after {absence}", "cyan", to)
+        _say(f"Class {event.label} is back at row {event.row:,}, after {absence}", "cyan", to)
     elif event.kind.startswith("incident"):
         _show_incident(event, to)
     else:
         since = "" if vars(event).get("since") is None else f", since {event.since}"
         kind = event.kind.capitalize().replace("_", " ")
-        say(f"{kind} at row {event.row:,}{since}: {event.text}", "cyan", to)
+        _say(f"{kind} at row {event.row:,}{since}: {event.text}", "cyan", to)
 
 
 def _show_incident(incident: Any, to: Console) -> None:
     colour = {"info": "", "warning": "yellow", "critical": "bold red"}[incident.severity]
     if incident.kind == "incident":
         where = f"{incident.severity}, row {incident.row:,}"
-        say(f"Incident {incident.id}, {where}: {incident.text}", colour, to)
+        _say(f"Incident {incident.id}, {where}: {incident.text}", colour, to)
     elif incident.kind == "incident_updated":
-        say(f"Incident {incident.id} goes on, {incident.severity}: {incident.text}", colour, to)
+        _say(f"Incident {incident.id} goes on, {incident.severity}: {incident.text}", colour, to)
     elif incident.last_row > incident.first_row:  # otherwise its opening line said everything
         end = f"row {incident.last_row:,}" if incident.end is None else incident.end
-        say(f"Incident {incident.id} ended at {end}", to=to)
+        _say(f"Incident {incident.id} ended at {end}", to=to)
 
 
 def show_group(group: "Group", model: Path | None = None, to: Console = console) -> None:
     """Print an open group."""
-    say(f"Group {group.id}, last seen at row {group.last_row:,}", "bold yellow", to)
+    _say(f"Group {group.id}, last seen at row {group.last_row:,}", "bold yellow", to)
     _describe(group, group.id, group.size, group.first_row, model, to)
 
 
@@ -69,20 +81,26 @@ def show_rows(
     present = {name: None for row in rows for name in row}
     shown = ([name for name in dict.fromkeys(columns) if name in present] or list(present))[:SHOWN]
     lines = ([number, *map(row.get, shown)] for number, row in zip(numbers, rows, strict=False))
-    show_table(["row", *shown], lines, to)
+    if not _is_log(to):
+        show_table(["row", *shown], lines, to)
+        return
+    table = [["row", *map(printable, shown)], *([*map(brief, line)] for line in lines)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for cells in table:
+        _say("  " + "  ".join(map(str.ljust, cells, widths)).rstrip(), to=to)
 
 
 def _describe(
     group: "Group | NovelClass", number: int, size: int, first: int, model: Path | None, to: Console
 ) -> None:
     since = f"row {first:,}" + ("" if group.since is None else f" ({group.since})")
-    say(
+    _say(
         f"  {counted(size, 'row')} since {since}; nearest known class: {group.nearest_class}", to=to
     )
     for reason in group.reasons[:SHOWN]:
-        say(f"  - {reason.text}", to=to)
+        _say(f"  - {reason.text}", to=to)
     if group.examples:
         show_rows(group.example_rows[:SHOWN], group.examples, group.columns, to)
     if model:
-        say(f"  To name it: novelstream name {shlex.quote(str(model))} {number} LABEL", "bold", to)
-    say(to=to)
+        _say(f"  To name it: novelstream name {shlex.quote(str(model))} {number} LABEL", "bold", to)
+    _say(to=to)
