@@ -187,6 +187,56 @@ def test_machines_whose_rows_are_equal_here_and_there_are_all_judged(levels):
     assert len(runs.rows) == 9000
 
 
+def repetitive(count, seed=0, levels=3):
+    """Undated rows with a flood every 500, so that a window's ends have the same rows."""
+    is_flood = pl.col("n") % 500 < 150
+    return events(count, seed, levels=levels).with_columns(
+        level=pl.when(is_flood).then(-1).otherwise("level"),
+        host=pl.when(is_flood).then(pl.lit("web")).otherwise("host"),
+    )
+
+
+@pytest.mark.parametrize("levels", [3, 300, 30_000])
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("pace", [0, 530])
+def test_undated_exports_with_duplicate_and_late_rows_give_each_once(
+    small_pieces, levels, newest_first, pace
+):
+    table, runs = repetitive(5000, levels=levels), Runs("")
+    for day in range(5):
+        end = 2800 + 500 * day
+        window = table[day * pace : end].filter(~pl.col("n").is_in([end - 400, end - 90, end - 7]))
+        runs.run(window.sort("n", descending=newest_first), f"export{day}.csv")
+    assert len(runs.rows) == len(table[:end]) - 3
+    was_judged = table[runs.rows]["host", "level"].sort(pl.all())
+    missing = pl.col("n").is_in([end - 400, end - 90, end - 7])
+    assert was_judged.equals(table[:end].filter(~missing)["host", "level"].sort(pl.all()))
+
+
+def test_an_undated_export_that_grows_may_be_in_any_order():
+    table, runs = events(900), Runs("")
+    for end in (300, 350, 900):
+        runs.run(table[:end].sample(fraction=1, shuffle=True, seed=end))
+    assert sorted(runs.rows) == list(range(900))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_days_of_a_repetitive_feed_that_share_a_block_are_all_judged(seed):
+    runs, block = Runs(""), events(300, 99)
+    for day, place in enumerate(np.random.default_rng(seed).integers(1500, size=3)):
+        table = repetitive(2000 + 500 * day, 3 * seed + day).with_columns(pl.col("level") * 1.0)
+        runs.run(pl.concat([table[:place], block, table[place:]]))
+    assert len(runs.rows) == 7500 + 900
+
+
+def test_undated_lists_of_states_are_all_judged():
+    table, runs = events(500), Runs("")
+    for day in range(3):
+        is_changed = pl.col("n") % 20 == day
+        runs.run(table[: 480 + day].with_columns(pl.col("level") + is_changed))
+    assert len(runs.rows) == 3 * 481 and runs.has_said("undated")
+
+
 def stored(hashes):
     file = HashFile()
     file.append(np.array(hashes, np.uint64))

@@ -66,9 +66,69 @@ def test_feedback_is_not_taken_back_with_half_a_line(command):
     command("run app.csv --model m")
     command("rename m normal usual")
     log.write(0)
-    command("run app.csv --model m")
+    assert "a further row" in command("run app.csv --model m").output
     detector, whole = Detector.load("m"), pl.read_csv("app.csv")["b"][-1]
     assert detector.classes == ["usual"] and detector.recall([50])[0]["b"] == whole
+
+
+def test_half_a_line_is_judged_once_though_other_files_follow(command):
+    first, second = Log("logs/a.csv"), Log("logs/b.csv")
+    first.write(50, unfinished=3)
+    second.write(40)
+    command("run logs --model m -o out.csv")
+    first.write(5)
+    command("run logs --model m -o out.csv")
+    assert judged() == first.keys[:49] + second.keys + first.keys[49:]
+    assert Detector.load("m").recall([89])[0]["b"] == pl.read_csv(first.path)["b"][49]
+
+
+def test_files_that_all_end_no_last_line_keep_their_order(command):
+    logs = [Log(f"logs/{name}.csv") for name in "abc"]
+    for log in logs:
+        log.write(20, unfinished=1)
+    command("run logs --model m -o out.csv")
+    assert judged() == [key for log in logs for key in log.keys]
+
+
+def test_a_line_that_is_cut_at_the_end_of_a_buffer_waits(command):
+    log = Log("app.csv")
+    log.write(400)
+    whole = log.path.read_bytes()
+    log.path.write_bytes(whole[:8192])
+    assert "left for the next run" in command("run app.csv --model m -o out.csv").output
+    command("rename m normal usual")
+    log.path.write_bytes(whole)
+    command("run app.csv --model m -o out.csv")
+    assert judged() == log.keys
+
+
+@pytest.mark.parametrize("place", ["logs/secret", "private/secret"])
+def test_a_strangers_model_has_no_other_file_read_or_deleted(command, place):
+    log, secret = Log("logs/app.csv"), Log(place)
+    log.write(20, unfinished=1)
+    command("run logs/app.csv --model m")
+    detector, status = Detector.load("m"), secret.path.stat()
+    assert str(Path.cwd()) not in repr(detector.checkpoints)
+    secret.write(20)
+    Path("private").mkdir(exist_ok=True)
+    Path("private", f"{1:016x}").write_bytes(bytes(1000))
+    Path(".m.rows/notes").touch()
+    (state := detector.checkpoints["inputs"])["ledger"] = str(Path("private").resolve())
+    identity = status.st_dev, status.st_ino
+    state["files"][0].update(path=place, identity=identity, signature=(1, 1, 1), hashes=1)
+    detector.save("m")
+    command("run logs/app.csv --model m -o out.csv")
+    assert "secret" not in Path("out.csv").read_text()
+    assert Path(".m.rows/notes").exists()
+    assert bytes(1000) not in [path.read_bytes() for path in Path(".m.rows").iterdir()]
+
+
+def test_a_later_file_is_read_with_the_warm_ups_decimal_mark(command):
+    Path("first.csv").write_text("a;b\n" + "".join(f"{n},5;{n % 7}\n" for n in range(900, 1200)))
+    Path("later.csv").write_text("a;b\n1.034;3\n")
+    command("fit first.csv --output german")
+    command("run later.csv --model german")
+    assert Detector.load("german").recall([0])[0]["a"] == 1034
 
 
 def test_a_file_that_ends_no_last_line_is_judged_to_its_end(command):
@@ -340,8 +400,8 @@ def test_a_day_without_rows_and_a_workbooks_lock_do_not_stop_a_folder(command, n
     assert judged() == first.keys + last.keys
 
 
-@pytest.mark.parametrize(("day", "rows"), [("2024-03-05 ", 50), ("", 30 + 50 + 50)])
-def test_exports_that_repeat_the_earlier_dated_rows_are_judged_once(command, day, rows):
+@pytest.mark.parametrize("day", ["2024-03-05 ", ""])
+def test_exports_that_repeat_the_earlier_rows_are_judged_once(command, day):
     values = np.random.default_rng(0).normal(size=50)
     table = pl.DataFrame({"at": [f"{day}10:{n:02}:00" for n in range(50)], "level": values})
     Detector().fit(table).save("m")
@@ -349,4 +409,4 @@ def test_exports_that_repeat_the_earlier_dated_rows_are_judged_once(command, day
     for name, count in ("rows.csv", 30), ("rows (1).csv", 50), ("rows (2).csv", 50):
         table[:count].write_csv(Path("exports", name))
         command("run exports --model m")
-    assert Detector.load("m").rows == rows
+    assert Detector.load("m").rows == 50

@@ -86,6 +86,10 @@ class Reader:
         if sparse:
             self._spreader.wide = True
 
+    def share_marks(self, marks: dict[str, str]) -> None:
+        """Read `1,234` as the other readers of `marks` did, unless the file shows otherwise."""
+        self._typer.marks = marks
+
     def take(self, rows: int | None = None) -> pl.DataFrame:
         """The next `rows` rows, or as many as there are, with types that suit them all."""
         with self._naming_errors():

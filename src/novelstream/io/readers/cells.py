@@ -39,6 +39,7 @@ class Typer:
 
     def __init__(self) -> None:
         self.thousands: str | None = None  # the mark that groups digits, where the file shows it
+        self.marks: dict[str, str] = {}  # that of a stream's first file, for each separator
         self.unreadable: dict[str, Unreadable] = {}
         self.census = KeyCensus()
         self.settling = False  # while rows are gathered into one table

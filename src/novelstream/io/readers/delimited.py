@@ -13,6 +13,7 @@ from novelstream.errors import InputError
 from novelstream.io.names import folded, tidy_names
 from novelstream.io.readers.cells import Typer
 from novelstream.io.readers.layout import NUMBER, Dialect, find_layout
+from novelstream.io.readers.marks import ThousandsMark
 from novelstream.io.readers.opened import Opened
 from novelstream.io.readers.source import LINE_BYTES, TextBlock, count
 from novelstream.io.words import MISSING_WORDS, TRUTHS
@@ -37,7 +38,7 @@ def read_delimited(opened: Opened) -> Iterator[pl.DataFrame]:
         layout = find_layout(start.decode(), complete=block is None or len(start) > 1 << 20)
     if len(layout.header) > MAX_COLUMNS:
         raise InputError(f"has more than {MAX_COLUMNS:,} columns; give such data as LIBSVM")
-    typer.thousands = layout.thousands
+    mark = ThousandsMark(opened, layout.separator, TextBlock(1, start).after(layout.lines_above))
     table = Table(tidy_names(layout.header), layout.separator, typer, layout.fields)
     yield table.empty()
     headers = _Headers(layout)
@@ -48,6 +49,7 @@ def read_delimited(opened: Opened) -> Iterator[pl.DataFrame]:
             block = TextBlock(unfinished.line, unfinished.data + (block.data if block else b""))
         if not block:
             return
+        mark.observe(block)
         records = _Records(block, layout, is_last)
         frame = table.parse(block.data)
         if frame is None or len(frame) < count(block.data, "\n"):

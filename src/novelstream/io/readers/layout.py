@@ -15,11 +15,6 @@ from novelstream.io.words import MISSING_WORDS
 
 SAMPLE_RECORDS = 100
 NUMBER = re.compile(r"[+-]?(\d[\d.,]*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
-# Numbers whose decimal mark is beyond doubt, unlike that of 1,234.
-_DECIMAL = r"[+-]?(\d+{0}(\d\d?|\d{{4,}})|(0|\d{{4,}}){0}\d+|\d+([ {1}]\d{{3}})+{0}\d+)([eE].+)?"
-_POINT = re.compile(_DECIMAL.format(r"\.", ","), re.ASCII)
-_COMMA = re.compile(_DECIMAL.format(",", ".\u00a0\u202f"), re.ASCII)
-_AFFIXES = re.compile(r"^[^\w.,]{1,3}(?=\d)|(?<=\d)(\s?[^\w\s.,]+|\s[^\d\s]{1,5})$")  # units
 
 
 class Dialect(NamedTuple):
@@ -27,7 +22,6 @@ class Dialect(NamedTuple):
     header: list[str]  # as written; all blank for a file without one
     fields: int  # on a line, counting empty ones at its end
     lines_above: int  # the header and whatever precedes it
-    thousands: str | None
     keyed: bool  # rows begin with a number or a date, so "Total" there is no row
     first_row: list[str]
     number_columns: int
@@ -71,24 +65,22 @@ def find_layout(start: str, complete: bool) -> Dialect | None:
         _refuse_second_header(rows)
     used = max(len(_trimmed(record.cells)) for record in (top, *rows))
     header = header[:used]
-    cells = [_AFFIXES.sub("", cell) for row in rows for cell in row.cells]
-    thousands = _thousands_mark(cells, separator)
     keyed = bool(rows) and rows[0].cells[0][:1].isdigit()
     fields, first_row = max(fields, len(header)), rows[0].cells if rows else []
     numbers = median_high([len(row.numbers) for row in rows] or [0])
-    return Dialect(separator, header, fields, lines_above, thousands, keyed, first_row, numbers)
+    return Dialect(separator, header, fields, lines_above, keyed, first_row, numbers)
 
 
 def split_records(lines: list[str]) -> tuple[str, list[SplitRow], SplitRow | None]:
     """The likeliest separator, the records that it gives, and the one in the place of a header."""
-    samples = {separator: _records(lines, separator) for separator in ",\t;|"}
+    samples = {separator: sample_records(lines, separator) for separator in ",\t;|"}
     separator = max(samples, key=lambda separator: _regularity(samples[separator]))
     records = samples[separator]
     top = records[_header_place(records, _usual_width(records))] if records else None
     return separator, records, top
 
 
-def _records(lines: list[str], separator: str) -> list[SplitRow]:
+def sample_records(lines: list[str], separator: str) -> list[SplitRow]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     records: list[SplitRow] = []
     done = 0
@@ -151,16 +143,6 @@ def _refuse_second_header(rows: list[SplitRow]) -> None:
     if len(words) > 1 or (words and "" in rows[0].cells):
         cause = f"looks like a second header row ({words[0]!r} above numbers); keep only one"
         raise line_error(rows[0].first_line, cause)
-
-
-def _thousands_mark(cells: list[str], separator: str) -> str | None:
-    if separator != ",":
-        commas = sum(1 for cell in cells if "," in cell and _COMMA.fullmatch(cell))
-        points = sum(1 for cell in cells if "." in cell and _POINT.fullmatch(cell))
-        return "." if commas > points else "," if points or separator != ";" else None
-    quoted = [cell for cell in cells if "," in cell]
-    commas_only = any(map(_COMMA.fullmatch, quoted)) and not any(map(_POINT.fullmatch, cells))
-    return "." if commas_only else ","
 
 
 def _trimmed(cells: list[str]) -> list[str]:

@@ -70,7 +70,7 @@ class Bookmarks:
         """Where the very file is now, if it has stayed in its folder."""
         path = self.path_of(bookmark)
         with suppress(OSError):
-            if path.exists() and identity(path.stat()) == bookmark["identity"]:
+            if path.is_file() and identity(path.stat()) == bookmark["identity"]:
                 return path
             with os.scandir(path.parent) as entries:
                 same = (e for e in entries if e.inode() == bookmark["identity"][1] and e.is_file())

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain, dropwhile
 from pathlib import Path
 
 import polars as pl
@@ -19,7 +20,7 @@ from novelstream.runtime.files import columns
 from novelstream.runtime.files.cursor import Cursor
 from novelstream.runtime.files.finding import expand
 from novelstream.runtime.files.inputs import Files, Reading, is_pipe
-from novelstream.runtime.files.last_line import LastLine
+from novelstream.runtime.files.last_line import LastLine, ends_a_line
 from novelstream.runtime.files.late_labels import LateLabels
 from novelstream.runtime.files.tail import LeftOpenError
 from novelstream.runtime.models import StreamModel
@@ -126,12 +127,14 @@ class FileFeed(RowFeed):
         try:
             while True:
                 began, judged = time.monotonic(), self._stream.model.rows
-                for found in files.look(self._inputs.listings()):
+                for found in files.look(listings := self._inputs.listings()):
                     if isinstance(found, Path):
                         yield from self._read_pipe(found)
                     else:
-                        yield from self._read_file(found)
+                        yield from self._read_file(found, listings)
                 if not self._inputs.follow:
+                    for reading in [each for each in files.open.values() if each.is_put_off]:
+                        yield from self._read_file(reading, [])
                     return
                 took = time.monotonic() - began if judged == self._stream.model.rows else 0
                 for _ in range(1 + int(took / _LOOKING_SHARE / POLL_SECONDS)):
@@ -173,6 +176,7 @@ class FileFeed(RowFeed):
         reader = inputs.open_reader(
             path, encoding=inputs.encoding, while_idle=while_idle, **options
         )
+        reader.share_marks(self._stream.checkpoints.setdefault("thousands", {}))
         if inputs.follow:  # nobody is there to mend a line
             reader.on_broken_line = partial(self._leave_out, reader.name)
         return reader
@@ -194,10 +198,17 @@ class FileFeed(RowFeed):
         if isinstance(cursor.ending, InputError):
             raise cursor.ending
 
-    def _read_file(self, reading: Reading) -> Iterator[Output | None]:
+    def _read_file(self, reading: Reading, listings: list[list[Path]]) -> Iterator[Output | None]:
         cursor, files = reading.cursor, self._files
+
+        def puts_off() -> bool:
+            """Only a run's last verdict can be taken back, so a suspect line goes last."""
+            later = [*dropwhile(cursor.path.__ne__, chain(*listings))][1:]
+            reading.is_put_off = bool(later) and all(map(ends_a_line, later))
+            return reading.is_put_off
+
         try:
-            yield from self._judge(cursor, lambda: files.record(reading))
+            yield from self._judge(cursor, lambda: files.record(reading), puts_off)
         except InputError as error:  # in a followed folder, a stray file is no reason to stop
             if cursor.is_checked or cursor.path in self._inputs.paths:
                 raise
@@ -225,7 +236,9 @@ class FileFeed(RowFeed):
         self._remark(columns.remarks_of(cursor.reader))
         self.unsaved = True
 
-    def _judge(self, cursor: Cursor, note_place: Callable[[], None]) -> Iterator[Output | None]:
+    def _judge(
+        self, cursor: Cursor, note_place: Callable[[], None], puts_off: Callable[[], bool] = bool
+    ) -> Iterator[Output | None]:
         stream, late, label, reader = self._stream, self.late, self._label, cursor.reader
         while len(batch := cursor.peek()):
             if not cursor.is_checked:
@@ -245,6 +258,9 @@ class FileFeed(RowFeed):
                 if self._last_line and end == len(batch) and cursor.may_be_cut_off:
                     if start < end - 1:
                         end -= 1
+                    elif puts_off():
+                        self._say(f"{cursor.path}: its last line has no end, so it is judged last.")
+                        return
                     else:
                         self.overdue = True
                         yield None

@@ -41,6 +41,13 @@ class HashFile:
             rows = slice(first, min(first + PIECE, stop))
             yield rows, self[rows]
 
+    def part(self, step: int, start: int = 0, stop: int | None = None) -> "HashFile":
+        """A temporary copy of these rows, backwards if `step` is -1."""
+        part, stop = HashFile(), self._rows if stop is None else stop
+        for first in range(start, stop, PIECE)[::step]:
+            part.append(self[first : min(first + PIECE, stop)][::step])
+        return part
+
     def append(self, hashes: Hashes) -> None:
         self._file.seek(self._rows * HASH_BYTES)
         self._file.write(hashes.astype(_STORED).tobytes())

@@ -29,6 +29,7 @@ from novelstream.runtime.files.repeats import HalfWrittenError, Repeats
 from novelstream.tables.columns import MODELLED, Column
 
 _ROW_NUMBER = re.compile(r"(?i)column_1|unnamed: 0|index|row|#|__index_level_0__")
+_BUFFER = 4096  # bytes; a writer that holds back its output lets go of a multiple at a time
 _CLOCK_SLACK = 2 * 10**9  # nanoseconds; gzip and some file systems round a file's time
 
 
@@ -47,6 +48,7 @@ class Reading:
     cursor: FileCursor
     origin: str
     bookmark: Bookmark | None = None
+    is_put_off: bool = False  # its last line waits for the end of the run
 
 
 class Files:
@@ -69,7 +71,7 @@ class Files:
         self.open: dict[Identity, Reading] = {}
         self._columns = state["numbers"], state["texts"]
         self._open_reader = open_reader
-        self._follow, self._say = follow, say
+        self._follow, self._say, self._is_saved = follow, say, bool(model)
         clock = next((each.name for each in columns if each.kind == "time"), "")
         # Each export may number its rows afresh.
         unmodelled = (each.name for each in columns if each.kind not in (*MODELLED, "time"))
@@ -137,10 +139,12 @@ class Files:
     def _rotated(self, last: Bookmark, relatives: list[Path], path: Path) -> Iterator[Reading]:
         """The rest of the file that was at `path`, and any that came and went since."""
         home, caught_up = self.bookmarks.home(last), False
-        if home and home.name != path.name and all(home.name != each.name for each in relatives):
-            relatives = [home, *relatives]
+        # A model may be a stranger's: a file that only it names must be near, and have its rows.
+        is_near = home and home.parent == path.resolve().parent
+        names = {each.name for each in (path, *relatives)}
+        renamed = [home] if home and is_near and home.name not in names else []
         has_rotated = last["path"] != last["origin"]
-        for relative in relatives:
+        for relative in (*renamed, *relatives):
             with suppress(FileNotFoundError):  # rotation goes on meanwhile
                 status = relative.stat()
                 age = last["signature"][1] - status.st_mtime_ns
@@ -149,7 +153,8 @@ class Files:
                 is_rotated = has_rotated or (not home and relative.name.startswith(path.name))
                 is_successor = caught_up or (is_rotated and age < 0 < last["signature"][1])
                 if stat.S_ISREG(status.st_mode) and (is_recent or self.bookmarks.of(status)):
-                    yield from self._visit(relative, last["origin"], SETTLED, not is_successor)
+                    only_known = not is_successor or relative in renamed
+                    yield from self._visit(relative, last["origin"], SETTLED, only_known)
                     caught_up |= self.bookmarks.of(status) is last
 
     def _visit(
@@ -177,6 +182,8 @@ class Files:
             last, is_current = self.bookmarks.latest(origin), self.bookmarks.key(path) == origin
             if is_current and last and last["path"] != origin:
                 reading.cursor.patience = ABANDONED  # it has been rotated, so it is a live log
+            if self._is_saved and not status.st_size % _BUFFER:
+                reading.cursor.patience = ABANDONED
         return reading
 
     def _resume(self, reading: Reading, only_known: bool = False) -> Iterator[Reading]:
@@ -244,6 +251,11 @@ class Files:
         if grew and not (self._follow or (match.is_whole and bookmark.get("settled"))):
             cursor.patience = ABANDONED
         self._say(f"Going on after the first {match.rows:,} rows of {cursor.path}.")
+        if not (match.is_whole or cursor.reader.assembles):
+            self._say(
+                f"The next line of {cursor.path} has changed since it was judged, when it had no "
+                "end yet. That verdict can no longer be taken back, so the line is a further row."
+            )
         if match.original:
             return {"path": key, "origin": key}
         for other in [each for each in self.open.values() if each.bookmark is bookmark]:

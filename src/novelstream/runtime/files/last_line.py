@@ -8,9 +8,11 @@ import hashlib
 import os
 import shutil
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from novelstream.runtime.files.finding import key_of
 from novelstream.runtime.models import StreamModel
 from novelstream.storage.lock import beside
 
@@ -20,13 +22,14 @@ _BLOCK = 1 << 20
 class LastLine:
     def __init__(self, model: Path) -> None:
         self._model, self._before = model, beside(model, "before")
+        self._folder = self._before.parent
         self._state: Any = None
 
     def keep_state(self, stream: StreamModel, path: Path) -> None:
         """The model has just been saved, and the file's last line is about to be judged."""
         shutil.copy(self._model, self._before)
         size = path.stat().st_size
-        stream.checkpoints["last_line"] = str(path.resolve()), size, _checksum(path, size)
+        stream.checkpoints["last_line"] = key_of(path, self._folder), size, _checksum(path, size)
         self._state = stream.model.rows + 1, stream.checkpoints.get("feedback")
 
     def saved(self, stream: StreamModel) -> None:
@@ -39,7 +42,8 @@ class LastLine:
     def retract(self, stream: StreamModel, inputs: Collection[Path]) -> bool:
         """Put the earlier model back, if the line has gone on and nothing else has happened."""
         name, size, checksum = stream.checkpoints.pop("last_line", ("", 0, b""))
-        if not self._before.exists() or (path := Path(name)) not in map(Path.resolve, inputs):
+        given = (path for path in inputs if key_of(path, self._folder) == name)
+        if not self._before.exists() or not (path := next(given, None)):
             return False
         if self._before.stat().st_mtime_ns != self._model.stat().st_mtime_ns or not path.is_file():
             return False
@@ -50,6 +54,15 @@ class LastLine:
             return False
         self._before.replace(self._model)
         return True
+
+
+def ends_a_line(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                file.seek(-1, os.SEEK_END)
+                return file.read() in b"\r\n"
+    return False
 
 
 def _checksum(path: Path, size: int) -> bytes:

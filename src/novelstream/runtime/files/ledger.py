@@ -4,7 +4,6 @@ A bookmark names its file and says how many rows count. Files are synced before 
 and deleted after, so a crash leaves at worst some hashes that nothing refers to.
 """
 
-import os
 import secrets
 import shutil
 from collections.abc import Callable
@@ -22,6 +21,7 @@ from novelstream.wording import counted
 
 MOST_FILES = GONE_REMEMBERED
 MOST_ROWS = 250_000_000  # in all, though the last two files are kept whatever their length
+_ANY_NAME = "[0-9a-f]" * 16
 
 
 class Ledger:
@@ -33,8 +33,8 @@ class Ledger:
         self._unsynced: set[str] = set()
         self._has_strays = True
         if model:
-            self._fetch(Path(state.get("ledger", self._folder)))
-            state["ledger"] = str(self._folder)
+            state.pop("ledger", None)  # a path that earlier versions kept
+            self._fetch()
 
     def bookmarks(self) -> list[Bookmark]:
         """Those whose rows are known, the latest first."""
@@ -80,7 +80,7 @@ class Ledger:
     def sweep(self) -> None:
         """No saved model needs any more what has been dropped."""
         if self._has_strays:
-            for path in self._folder.glob("*"):
+            for path in self._folder.glob(_ANY_NAME):
                 if path.name not in self._kept:
                     path.unlink()
         self._has_strays = False
@@ -92,13 +92,19 @@ class Ledger:
         self._temporary = TemporaryDirectory(prefix="novelstream-")
         return Path(self._temporary.name)
 
-    def _fetch(self, former: Path) -> None:
-        """A model that was moved or copied may have left its folder behind."""
-        for name in self._kept if former != self._folder else ():
-            if os.path.isfile(former / name) and not self._is_whole(name):  # noqa: PTH113
-                self._folder.mkdir(exist_ok=True)
-                with (former / name).open("rb") as old, replacing(self._folder / name) as new:
-                    shutil.copyfileobj(old, new)
+    def _fetch(self) -> None:
+        """A model that was moved or copied may have left its folder beside it, or where it is run.
+
+        It may be a stranger's, so it names no place. Its files are known by their random names.
+        """
+        if not (lacking := {name for name in self._kept if not self._is_whole(name)}):
+            return
+        for place in {self._folder.parent, Path.cwd()}:
+            for path in place.glob(f".*.rows/{_ANY_NAME}"):
+                if path.name in lacking and path.is_file() and not self._is_whole(path.name):
+                    self._folder.mkdir(exist_ok=True)
+                    with path.open("rb") as old, replacing(self._folder / path.name) as new:
+                        shutil.copyfileobj(old, new)
 
     def _is_whole(self, name: str) -> bool:
         with suppress(FileNotFoundError):

@@ -13,12 +13,13 @@ import polars as pl
 
 from novelstream.arrays import Mask
 from novelstream.runtime.files.alignment import best_fits
+from novelstream.runtime.files.anchors import CONVINCING, continued, runs
 from novelstream.runtime.files.hash_file import HashFile
 from novelstream.runtime.files.hashing import Hashes
 from novelstream.runtime.files.tally import Counts, copies
 from novelstream.tables.times import Clock
 
-_CONVINCING = 16  # rows that differ
+_LONG_RUN = 64  # rows
 _BEYOND_CHANCE = 4  # times as many shared rows as chance would give
 
 
@@ -41,9 +42,13 @@ class NewFile:
 
     def overlap(self, earlier: HashFile, replaces_it: bool) -> Overlap | None:
         slid = self._slid(earlier)
-        if slid and slid.is_proven and np.count_nonzero(slid.rows) >= _CONVINCING:
+        if slid and slid.is_proven and np.count_nonzero(slid.rows) >= CONVINCING:
             return slid
-        found = filter(None, (self._scattered(earlier, replaces_it), slid))
+        shared = self._scattered(earlier, replaces_it)
+        if not self._is_dated and (shared := shared or self._in_long_runs(earlier)):
+            rows = continued(self.hashes, earlier)
+            shared = Overlap(shared.rows, False) if rows is None else Overlap(rows, True)
+        found = filter(None, (shared, slid))
         return max(found, key=lambda overlap: overlap.is_proven, default=None)
 
     def _slid(self, earlier: HashFile) -> Overlap | None:
@@ -59,8 +64,8 @@ class NewFile:
         variety = min(telling, 1 + sum(np.count_nonzero(np.diff(each)) for _, each in pieces))
         # Without a shift, it may be another machine's or another day's rows that begin alike.
         has_moved = shift != 0 or (self._is_dated and len(rows) > len(earlier))
-        is_proven = has_moved and bool(variety >= _CONVINCING or (variety and self._never_recurs))
-        is_notable = is_proven or self._is_dated or length >= _CONVINCING
+        is_proven = has_moved and bool(variety >= CONVINCING or (variety and self._never_recurs))
+        is_notable = is_proven or self._is_dated or length >= CONVINCING
         return Overlap(rows, is_proven) if is_notable else None
 
     def _scattered(self, earlier: HashFile, replaces_it: bool) -> Overlap | None:
@@ -81,24 +86,19 @@ class NewFile:
         # Rows that neither file has twice are shared by chance here and there, but not in a row,
         # and not more often than the file's own rows pair up.
         by_chance = np.count_nonzero(self._copies == 2) * len(earlier) / len(self.hashes)
-        enough = _CONVINCING + _BEYOND_CHANCE * by_chance
-        if longest < _CONVINCING and shared < enough:
+        enough = CONVINCING + _BEYOND_CHANCE * by_chance
+        if longest < CONVINCING and shared < enough:
             return None
-        rows, is_telling = left > 0, most_varied >= _CONVINCING or telling >= enough
-        return Overlap(rows, bool(is_telling and (self._is_dated or self._has_slid(earlier, rows))))
+        return Overlap(left > 0, bool(most_varied >= CONVINCING or telling >= enough))
 
-    def _has_slid(self, earlier: HashFile, shared: Mask) -> bool:
-        """Without dates: whether unique rows have left at one end, and the rest lead the file."""
-
-        def is_kept(rows: slice) -> bool:
-            with closing(HashFile()) as end:
-                end.append(earlier[rows])
-                return bool(copies(self.hashes, end).any())
-
-        head, tail = slice(_CONVINCING), slice(-_CONVINCING, None)
-        if not self._never_recurs or (keeps_tail := is_kept(tail)) == is_kept(head):
-            return False
-        return bool(shared[head if keeps_tail else tail].any())
+    def _in_long_runs(self, earlier: HashFile) -> Overlap | None:
+        """Where few rows are unique, the sign that a search for anchors is worth its time."""
+        with closing(runs(self.hashes, _LONG_RUN)) as own, closing(runs(earlier, _LONG_RUN)) as old:
+            if (begins := copies(own, old) == 1).any():
+                begins &= copies(own, own) == 1
+        if np.count_nonzero(begins) <= _LONG_RUN:  # as many as one odd row is in
+            return None
+        return Overlap(np.append(begins, np.repeat(begins[-1], _LONG_RUN - 1)), False)
 
     @cached_property
     def _copies(self) -> Counts:
@@ -110,13 +110,13 @@ class NewFile:
 
     @property
     def _never_recurs(self) -> bool:
-        return len(self._values) >= _CONVINCING and bool(self._value_copies.max() == 1)
+        return len(self._values) >= CONVINCING and bool(self._value_copies.max() == 1)
 
 
 def _best_runs(is_shared: Mask, values: Hashes) -> tuple[int, int]:
     """The most rows in one run of shared ones, and the most different values."""
-    if np.count_nonzero(is_shared) < _CONVINCING:
+    if np.count_nonzero(is_shared) < CONVINCING:
         return 0, 0
     rows = pl.DataFrame({"is_shared": is_shared, "value": values})
-    runs = rows.with_columns(run=pl.col("is_shared").rle_id()).filter("is_shared").group_by("run")
-    return runs.agg(pl.len(), pl.col("value").n_unique()).drop("run").max().row(0)
+    found = rows.with_columns(run=pl.col("is_shared").rle_id()).filter("is_shared").group_by("run")
+    return found.agg(pl.len(), pl.col("value").n_unique()).drop("run").max().row(0)

@@ -54,12 +54,12 @@ class Repeats:
         with closing(HashFile()) as hashes, closing(HashFile()) as values:
             file = self._skim(path, origin, hashes, values if self._clock else hashes)
             judged, doubt = self._compare(file, origin, earlier, is_fresh and not own)
+            if doubt and not own and not judged.all():
+                self._say(
+                    f"{path} shares {doubt}. {'Some' if judged.any() else 'All'} are judged: they "
+                    "are undated, too few or too uniform to tell repeats from new rows."
+                )
             if not judged.any():
-                if doubt and not own:
-                    self._say(
-                        f"{path} shares {doubt}. All are judged: they are undated, too few or too "
-                        "uniform to tell repeats from new rows."
-                    )
                 return None
             if count := int(np.count_nonzero(judged[match.rows if match else 0 :])):
                 self._say(f"Passing over {counted(count, 'row')} of {path}, judged before.")
@@ -86,6 +86,7 @@ class Repeats:
         if may_be_partial and file.is_newest_first:
             raise HalfWrittenError  # its old rows are written last
         judged, doubt, in_vain = np.zeros(len(file.hashes), bool), "", 0
+        is_copy = False
         for bookmark in self._likely(file, origin, earlier, judged):
             with closing(self._ledger.open(bookmark)) as hashes:
                 overlap = file.overlap(hashes, bookmark["origin"] == origin)
@@ -94,12 +95,14 @@ class Repeats:
             if overlap and overlap.is_proven:
                 judged |= overlap.rows
                 continue
-            if overlap and not doubt:
+            is_copy |= bool(overlap and overlap.rows.all() and len(hashes) == len(judged))
+            if overlap and not doubt and not judged.any():
                 rows = counted(int(np.count_nonzero(overlap.rows)), "row")
                 doubt = f"{rows} with the earlier {Path(bookmark['path']).name}"
             if (in_vain := in_vain + 1) == _MOST_IN_VAIN:
                 break
-        return judged, doubt
+        # The same rows may be another day's, unless they are known for an export's.
+        return judged | (is_copy and judged.any()), doubt
 
     def _likely(
         self, file: NewFile, origin: str, earlier: list[Bookmark], judged: Mask
