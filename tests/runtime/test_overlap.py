@@ -229,6 +229,21 @@ def test_days_of_a_repetitive_feed_that_share_a_block_are_all_judged(seed):
     assert len(runs.rows) == 7500 + 900
 
 
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize(("before", "after"), [(0, 100), (100, 0), (100, 100)])
+def test_a_block_that_ends_one_day_and_begins_the_next_amid_other_floods_is_no_overlap(
+    before, after, newest_first
+):
+    def flood(count, level):
+        return events(100)[:count].with_columns(level=float(level), host=pl.lit("web"))
+
+    runs, block = Runs(""), events(300, 99)
+    days = [events(900, 1), block, flood(after, 1)], [flood(before, 2), block, events(900, 2)]
+    for day in map(pl.concat, days):
+        runs.run(day.reverse() if newest_first else day)
+    assert len(runs.rows) == 2400 + before + after
+
+
 def test_undated_lists_of_states_are_all_judged():
     table, runs = events(500), Runs("")
     for day in range(3):

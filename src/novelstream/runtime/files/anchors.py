@@ -72,6 +72,8 @@ def _slid(new: _Side, earlier: _Side, step: int) -> Mask | None:
         return None
     if not _reaches(here) or not _holds(there[facing:]):
         return None
+    if not _margin_fits(new, earlier.hashes, step) or not _margin_fits(earlier, new.hashes, -step):
+        return None
     with closing(new.hashes.part(step)) as rows, closing(earlier.hashes.part(step)) as old:
         # Copies of a row are counted from the window's start, so that has to be exact.
         with closing(rows.part(-1, 0, anchor)) as head, closing(old.part(-1, 0, facing)) as before:
@@ -97,6 +99,18 @@ def _grown(new: _Side, earlier: _Side) -> Mask | None:
     anchor, facing = _first_anchor(new, earlier.hashes, step)
     is_in_place = abs(anchor - facing) < CONVINCING + facing / CONVINCING
     return shared if is_in_place or 2 * _lead(earlier.votes) > kept else None
+
+
+def _margin_fits(side: _Side, other: HashFile, step: int) -> bool:
+    """Rows before the first anchor may have no vote, but the other file must have them there."""
+    anchor, facing = _first_anchor(side, other, step)
+    with (
+        closing(side.hashes.part(step)) as rows,
+        closing(other.part(step)) as others,
+        closing(rows.part(1, 0, anchor)) as margin,
+        closing(others.part(1, max(facing - anchor - CONVINCING, 0), facing)) as faced,
+    ):
+        return int(np.count_nonzero(copies(margin, faced, uses_up=True) == 0)) < CONVINCING
 
 
 def _first_anchor(new: _Side, earlier: HashFile, step: int) -> tuple[int, int]:
