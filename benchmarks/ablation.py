@@ -6,12 +6,15 @@ large again or a third smaller, at random, to show how much rests on numbers out
 """
 
 import argparse
+import operator
 import re
 import sys
-from contextlib import nullcontext
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import count
+from multiprocessing import get_context
 from pathlib import Path
 from unittest.mock import patch
 
@@ -25,6 +28,9 @@ from benchmarks.published import show
 from novelstream.evaluation import make_scenario
 from novelstream.methods import exemplar
 from novelstream.methods.exemplar import Exemplar, NoOpinion, Tuning
+from novelstream.methods.exemplar.records import BALL, QUEUE
+from novelstream.methods.exemplar.spreading import add_neighbours_votes
+from novelstream.search.compiling import inlined
 
 REAL = [name for name in streams.TUNING if name not in streams.SYNTHETIC]
 STEADY = steady(REAL)
@@ -95,13 +101,42 @@ def gives(name, result):
     return replaced(name, lambda *_: result)
 
 
+def recompiled(**steps):
+    """Replaces steps of kernels, named as `module__step`, before any has been compiled."""
+    stack = ExitStack()
+    for name, function in steps.items():
+        stack.enter_context(replaced(name.replace("__", ".", 1), inlined(function)))
+    return stack
+
+
+def _alone(graph, found, scratch, vote, row):
+    add_neighbours_votes(graph, np.int64(0), scratch, vote, row)
+
+
+def _every_neighbour(graph, found, own, scratch):
+    for place in range(found):
+        scratch.queue[QUEUE - BALL + place] = scratch.near[place]
+    return found
+
+
+NO_SPREADING = partial(
+    recompiled,
+    judging__add_neighbours_votes=_alone,
+    spreading__add_neighbours_votes=_alone,
+    learning__spread_from=lambda graph, slot, found, scratch: None,
+)
+NO_FAVOUR = partial(recompiled, judging__favour_newcomers=lambda graph, found, scratch, row: False)
+NONE_ORDINARY = partial(recompiled, scanning___is_ordinary=lambda graph, surprise: False)
+NOT_WARY = partial(recompiled, scanning___fastest_growth=lambda graph, window: 0.0)
+BOTH_SIDES = partial(recompiled, scanning___keep_own_side=_every_neighbour)
+NO_STRANGENESS = replaced("novelty._strangeness", lambda *given: np.zeros(given[2]))
 KEEPER = "grouping.GroupKeeper"
 RULES = [
     ("The learned embedding", ERROR, nullcontext({"embedding": "identity"})),
     ("The second opinion", ERROR, nullcontext({"method": Exemplar(opinion=NoOpinion())})),
-    ("Labels spread", ERROR, tuned(spreading=0)),
+    ("Labels spread", ERROR, NO_SPREADING),
     ("Newer labels count for more", DRIFT_ERROR, tuned(recency=0)),
-    ("A class that began lately counts for more", STEADY_ERROR, tuned(most_favour=1)),
+    ("A class that began lately counts for more", STEADY_ERROR, NO_FAVOUR),
     ("Some requests are drawn at random", GAP, tuned(audits=0)),
     ("A row between two classes is stranger", FOUND, tuned(rival_weight=0)),
     ("Strangeness is evidence", LAG, tuned(tilt=0)),
@@ -109,18 +144,20 @@ RULES = [
     ("Real classes earn false alerts", FOUND, tuned(earnings=0)),
     ("A cluster keeps to its core", QUIET, replaced(f"{KEEPER}._core", lambda _, rows: rows)),
     ("A group drops strays", PURITY, replaced(f"{KEEPER}._without_strays", lambda _, rows: rows)),
-    ("An alert needs strange rows", SHARES, tuned(least_surprise=0)),
-    ("Strangeness is judged within a class", QUIET, replaced("novelty._PRIOR_ROWS", np.inf)),
+    ("An alert needs strange rows", SHARES, NONE_ORDINARY),
+    ("Strangeness is judged within a class", QUIET, NO_STRANGENESS),
     ("A class that holds most rows has subclasses", SHARES, gives("warm_up.divide", None)),
+    ("An open group is scanned by itself", ALERTS, BOTH_SIDES),
     ("An exact search confirms an alert", QUIET, gives(f"{KEEPER}._is_confirmed", True)),
+    ("It allows for misjudged rows", QUIET, NOT_WARY),
     ("A mixed group splits", PURITY, gives("grouping.halves", (None, 0))),
     ("Clusters that began together join", ALERTS, gives(f"{KEEPER}._same_class", -1)),
     ("So do those that differ as classes vary", ALERTS, gives("grouping.differ_as_usual", False)),
     ("One around a first label is a side", SMALL, gives(f"{KEEPER}._first_label_beside", -1)),
     ("Earlier clusters hold an alert back", DRIFT_FPR, gives("gate.Gate.stands_out", True)),
     ("The warm-up's do", DRIFT_FPR, gives("warm_up.find_known_clusters", 0)),
-    ("Unanswered ones do", ALONE_FPR, replaced("gate._JUMPY", np.inf)),
-    ("Alerts in a flood wait", DRIFT_ALERTS, tuned(back_off=1)),
+    ("Unanswered ones do", ALONE_FPR, gives("gate._unanswered", 0)),
+    ("Alerts in a flood wait", DRIFT_ALERTS, gives("grouping.rows_needed", 0)),
     ("A class that moves as a whole is drift", ONE_CREEPS, gives("gate.has_drifted", False)),
     ("A group that does stays one group", ONE_CREEPS, gives("grouping.has_moved_to", False)),
     ("Drift that outgrows its class is not", MISSED, gives("grouping.has_swollen", False)),
@@ -190,34 +227,42 @@ def jostle(seed):
     return changes
 
 
+def run(data, kind, regime, **options):
+    seeds = count()
+    if kind == "quiet":  # ten times the usual alerts, so that there are enough to count
+        options["false_alert_interval"] = KEEN
+    return score(scenarios(data, kind), regime, lambda: default(seed=next(seeds), **options))
+
+
+def without(data, number):
+    """The measure of one of `RULES`, with the rule switched off."""
+    _, (_, kind, regime, total), switched_off = RULES[number]
+    with switched_off() if isinstance(switched_off, partial) else switched_off as options:
+        return total(run(data, kind, regime, **options if isinstance(options, dict) else {}))
+
+
+def in_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--jostle", type=int, metavar="SEED")
     parser.add_argument("--rule", default="", help="only the rules that match this pattern")
     arguments = parser.parse_args()
-
-    def run(kind, regime, **options):
-        seeds = count()
-        if kind == "quiet":  # ten times the usual alerts, so that there are enough to count
-            options["false_alert_interval"] = KEEN
-        chosen = scenarios(arguments.data, kind)
-        return score(chosen, regime, lambda: default(seed=next(seeds), **options))
-
-    usual = cache(run)
+    usual = cache(partial(run, arguments.data))
     if arguments.jostle is not None:
         heading("Measure", f"With {jostle(arguments.jostle)} constants changed")
         for title, kind, regime, total in (ERROR, DRIFT_FPR, FOUND, QUIET):
             show(title, total(usual(kind, regime)))
         return
     heading("Rule", "Measure", "With", "Without")
-    for rule, (title, kind, regime, total), switched_off in RULES:
-        if not re.search(arguments.rule, rule):
-            continue
-        ours = total(usual(kind, regime))
-        with switched_off as options:
-            options = options if isinstance(options, dict) else {}
-            show(rule, title, ours, total(run(kind, regime, **options)))
+    for number, (rule, (title, kind, regime, total), switched_off) in enumerate(RULES):
+        if re.search(arguments.rule, rule):
+            call = in_new_process if isinstance(switched_off, partial) else operator.call
+            show(rule, title, total(usual(kind, regime)), call(without, arguments.data, number))
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ FLOOR = 0.5  # percent; smaller errors count as equal
 ROWS = 30_000  # of a stream, before classes are held back
 WRONG_SHARE = 0.1
 INTERVALS = 10_000, 100_000, 1_000_000
+QUIET_SEEDS = 24  # enough rows to test the longest interval
 
 # Change events have no bearing on verdicts.
 default = partial(Detector, watch=None)
@@ -165,7 +166,8 @@ def _show_discovered(name, counts):
 
 
 def false_alerts(names, load, arguments):
-    scenarios = [load(name, arguments.seed + n, True) for name in steady(names) for n in range(4)]
+    seeds = range(arguments.seed, arguments.seed + QUIET_SEEDS)
+    scenarios = [load(name, seed, True) for name in steady(names) for seed in seeds]
     heading("`false_alert_interval`", "Alerts", "Rows", "Rows for each")
     for interval in INTERVALS:
         scores = score(scenarios, "quiet", partial(default, false_alert_interval=interval))
@@ -188,7 +190,7 @@ class Recorded(Detector):
 
 
 def confidence(names, load, arguments):
-    """The coefficients that confidence starts from, with every run counting equally."""
+    """`Tuning.trust` and `caution`, on rows outside alerts, with every run counting equally."""
     features, right, weights, seeds = [], [], [], (arguments.seed, arguments.seed + 1)
     real = [name for name in names if name not in streams.SYNTHETIC]
     for name, regime, seed in product(real, [*ERRORS, "named"], seeds):
@@ -198,9 +200,11 @@ def confidence(names, load, arguments):
             features += player.notes["features"]
             right.append(run.label == run.truth)
             weights.append(np.full(len(run.truth), ROWS / len(run.truth)))
-    model = LogisticRegression(fit_intercept=False)
-    model.fit(*map(np.concatenate, (features, right, weights)))
-    print(model.coef_[0].round(2))
+    features, right, weights = map(np.concatenate, (features, right, weights))
+    _, odds, *doubts, is_alert = features.T
+    columns = np.column_stack([odds, -sum(doubts)])
+    model = LogisticRegression(fit_intercept=False).fit(columns, right, weights * (1 - is_alert))
+    print("trust={:.2f}, caution={:.2f}".format(*model.coef_[0]))
 
 
 def wrong_labels(names, load, arguments):

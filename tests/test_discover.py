@@ -10,6 +10,7 @@ from novelstream import Detector, InputError, discover
 from novelstream.discovery import finding
 from novelstream.discovery.hindsight import Hindsight
 from novelstream.embeddings.metric import LearnedMetric
+from novelstream.methods.exemplar import answers
 from novelstream.search.index import Index
 from tests.streams import alerts, blobs, with_new_class
 from tests.test_logs import DISK
@@ -101,7 +102,8 @@ def test_a_group_can_be_named_split_and_saved_and_goes_on_growing():
 def test_a_long_table_is_sampled_and_a_group_long_past_can_be_named(monkeypatch, is_forgotten):
     monkeypatch.setattr(finding, "MOST_ROWS", 6000)
     if is_forgotten:
-        monkeypatch.setattr("novelstream.methods.exemplar.answers.FEWEST", 10_000)
+        regroup = answers.regroup
+        monkeypatch.setattr(answers, "regroup", lambda memory, _: regroup(memory, {}))
     parts = with_new_class(1000, 1000), blobs(14_000, seed=9)
     found = discover(pl.concat(table for table, _ in parts), *blobs(500))
     assert_groups_are(found, np.concatenate([labels for _, labels in parts]), "new")

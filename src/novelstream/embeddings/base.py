@@ -24,7 +24,7 @@ class Embedding(Stored, ABC, tag="embeddings.embedding"):
         """A finite, C-contiguous (rows, width) matrix.
 
         A row's result must not depend on the rows beside it, to the last bit. BLAS does not
-        promise that; `novelstream.neighbours.multiply` does.
+        promise that; `novelstream.search.projection.multiply` does.
         """
 
     def update(self, points: Points, classes: Integers, random: np.random.Generator) -> bool:

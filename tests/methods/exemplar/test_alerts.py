@@ -177,6 +177,13 @@ def test_a_flood_of_many_small_kinds_pages_a_few_times_and_a_large_one_still_doe
     assert any(600 > question.example_rows[0] > 300 for question in detector.questions)
 
 
+def test_a_long_flood_is_not_taken_for_a_slow_move_of_all_classes(detector):
+    random = np.random.default_rng(0)
+    kinds = 15 * random.normal(size=(101, 6)) + 10
+    flood = kinds[np.repeat(np.arange(101), [15] * 100 + [400])] + random.normal(0, 0.3, (1900, 6))
+    assert min(alerts(detector.process(flood))[-1].rows) >= 1500
+
+
 def test_each_class_that_proves_new_lowers_the_evidence_needed_for_a_while(detector):
     method, random = detector._session.method, np.random.default_rng(0)
     usual = evidence_needed(method.memory.graph, 0)
@@ -258,3 +265,21 @@ def test_a_rare_and_diffuse_class_that_grows_ten_times_commoner_is_seldom_announ
     streams = (np.vstack([draw(3000, 0.02)[0], draw(6000, 0.2)[0]]) for _ in range(12))
     said = [Detector().fit(*draw(400, 0.02)).process(rows) for rows in streams]
     assert sum(bool(alerts(verdicts)) for verdicts in said) <= 3
+
+
+def test_misjudged_rows_of_a_class_that_grows_commoner_often_stay_unannounced():
+    """A scan that trusts each guess alerts on nearly all of these streams."""
+    random = np.random.default_rng(0)
+
+    def draw(count, share, strays):
+        """Some rows of the last class lie beside the first, and are taken for it."""
+        labels = random.choice(3, count, p=[(1 - share) / 2, (1 - share) / 2, share])
+        rows = random.normal(size=(count, 6))
+        is_stray = (labels == 2) & (random.random(count) < strays)
+        rows[np.arange(count), np.where(is_stray, 0, labels)] += 12
+        rows[:, 5] += 4 * is_stray
+        return rows, labels
+
+    streams = (np.vstack([draw(3000, share, 0.1)[0] for share in (0.05, 0.5)]) for _ in range(24))
+    said = [Detector().fit(*draw(400, 0.05, 0)).process(rows) for rows in streams]
+    assert sum(bool(alerts(verdicts)) for verdicts in said) < len(said) * 2 / 3

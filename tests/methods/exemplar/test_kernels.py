@@ -108,7 +108,9 @@ def test_topics_match_dense_arithmetic():
 
 def edge_costs(method, lengths):
     state = method.memory.state[0]
-    return ((lengths / state["spacing"]) ** 2 + method.tuning.softening**2) ** records.SHARPNESS
+    return (
+        (lengths / state["spacing"]) ** 2 + method.tuning.softening**2
+    ) ** method.tuning.sharpness
 
 
 def test_votes_match_a_weighted_count_of_the_nearest():
@@ -153,30 +155,38 @@ def test_arrival_counts_match_a_count_from_scratch():
 
 @pytest.mark.parametrize("rows", [897, 911, 925])  # each ends with a row of the cluster
 def test_the_scan_matches_its_formula(rows):
-    memory = streamed(rows, question_evidence=-9, least_surprise=0).memory
-    tuning, (*others, own) = Tuning(), memory.used
+    memory = streamed(rows, significance=2, margin=1).memory
+    tuning, (*others, own) = memory.tuning, memory.used
     others, young = np.array(others), windows_of(memory.used)[:-1]
     ball = np.argsort(cdist(memory.embedded[[len(others)]], memory.embedded[: len(others)])[0])
     usual = (others["weight"] @ young + 0.5) / (others["weight"].sum() + 1)
-    weights, ratios, evidence, most = others["weight"].astype(float), 1.0, [], 1.0
-    for size, slot in enumerate(ball[: records.BALL], 1):
-        alike = weights * (others["stratum"] == others["stratum"][slot])
-        chance = (alike @ young + tuning.prior_rows * usual) / (alike.sum() + tuning.prior_rows)
-        odds = young[slot] / np.maximum(chance, usual / 2)
-        ratios, weights[slot] = ratios * (1 + records.PURITIES[:, None] * (odds - 1)), 0
-        if ratios.mean() < max((most := max(most, ratios.mean())) * np.exp(-4), np.exp(-1)):
-            break
-        surprise = (own["surprise"] + others["surprise"][ball[:size]].sum()) / (size + 1)
-        evidence += [np.log(ratios.mean()) + tuning.tilt * (surprise - 1)] * (size >= 4)
+    classes = (others["stratum"] == np.unique(others["stratum"])[:, None]) * others["weight"]
+    sure = classes @ young - np.sqrt(2 * tuning.significance * classes @ young)
+    fastest = (sure / (classes.sum(axis=1, keepdims=True) + 1)).max(axis=0)
+
+    def scan(least):
+        weights, ratios, evidence, most = others["weight"].astype(float), 1.0, [], 1.0
+        for size, slot in enumerate(ball[: records.BALL], 1):
+            alike = weights * (others["stratum"] == others["stratum"][slot])
+            chance = (alike @ young + tuning.prior_rows * usual) / (alike.sum() + tuning.prior_rows)
+            odds = young[slot] / np.maximum(chance, least)
+            ratios, weights[slot] = ratios * (1 + records.PURITIES[:, None] * (odds - 1)), 0
+            if ratios.mean() < max((most := max(most, ratios.mean())) * np.exp(-4), np.exp(-1)):
+                break
+            surprise = (own["surprise"] + others["surprise"][ball[:size]].sum()) / (size + 1)
+            evidence += [np.log(ratios.mean()) + tuning.tilt * (surprise - 1)] * (size >= 4)
+        return max(evidence)
+
+    plain, wary = scan(usual / tuning.margin), scan(np.maximum(usual / tuning.margin, fastest))
     found = scanning.scan_exactly(memory.graph, memory.scratch)
-    assert found == pytest.approx(max(evidence), abs=0.05)
+    assert found == pytest.approx(min(plain, wary + np.log(tuning.excess)), abs=0.05)
 
 
 def test_a_label_spreads_along_the_cheapest_paths():
     line = np.zeros((60, 4), np.float32)
     line[:, 0] = 30 + np.cumsum(np.random.default_rng(0).uniform(0.3, 0.6, 60))
     method = fitted(
-        Points(floats(200, 4)), np.zeros(200, int), opinion=NoOpinion(), question_evidence=1e9
+        Points(floats(200, 4)), np.zeros(200, int), opinion=NoOpinion(), significance=1e9
     )
     method.process(Points(line), 0, Budget(0))
     method.teach(np.array([30]), Points(line[30:31]), np.array([1]))

@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.spatial.distance import cdist
 
 from novelstream import Detector
-from novelstream.methods.exemplar import Exemplar, Tuning
 from novelstream.methods.exemplar.voting import take_votes
 from tests.fixtures.data import numbers
 from tests.streams import alerts, blobs, with_new_class
@@ -149,18 +149,17 @@ def test_rows_without_tokens_keep_their_class_when_the_memory_is_rebuilt():
 
 def test_a_class_taught_once_takes_the_ground_where_earlier_rows_were_missing():
     """It overlaps a known class, whose thousand labels would otherwise outvote its few."""
-    random, right = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
     is_new = random.random(3000) < 0.3
     known, later = random.normal(size=(2000, 6)), random.normal(size=(3000, 6))
     later[is_new, 0] += 3.5
-    for tuning in (Tuning(spreading=0, most_favour=1), Tuning()):
-        detector = Detector(Exemplar(tuning=tuning)).fit(known)
-        detector.process(later[:100])
-        detector.teach(np.flatnonzero(is_new)[:2], ["new"] * 2)
-        is_given = detector.process(later[100:]).label == "new"
-        right.append(is_given[is_new[100:]].mean())
-        assert is_given[~is_new[100:]].mean() < 0.01
-    assert right[1] > 1.5 * right[0]
+    detector, taught = Detector().fit(known), np.flatnonzero(is_new)[:2]
+    detector.process(later[:100])
+    detector.teach(taught, ["new"] * 2)
+    by_nearest = cdist(later[100:], np.vstack([later[taught], known])).argmin(axis=1) < 2
+    is_given = detector.process(later[100:]).label == "new"
+    assert is_given[~is_new[100:]].mean() < 0.01
+    assert is_given[is_new[100:]].mean() > 3 * by_nearest[is_new[100:]].mean()
 
 
 @pytest.mark.parametrize("warm_up", [160, 1500])

@@ -8,12 +8,13 @@ from novelstream.methods.exemplar.gate import Gate
 from novelstream.methods.exemplar.group_table import MOST_ALERTS, begin, release, vacancy
 from novelstream.methods.exemplar.memory import Memory
 from novelstream.methods.exemplar.records import ALERT, ANSWERED, DRIFT, FREE, NONE, WEAK
-from novelstream.methods.exemplar.scanning import FEWEST
 from novelstream.methods.exemplar.splitting import halves
+from novelstream.methods.exemplar.tuning import Tuning
 from novelstream.neighbours import squared_distances
 
 _NAMED = 48  # members of a named group that are labelled
 _MOST_PARTS = 4
+_SMALLEST_PART = 16  # times smaller than its group
 
 
 def close(memory: Memory, place: int, state: int, answer: int) -> None:
@@ -44,16 +45,16 @@ def representatives(memory: Memory, place: int) -> Integers:
     return members[np.linspace(0, len(members) - 1, min(len(members), _NAMED), dtype=int)]
 
 
-def cut(sample: Matrix, apart: float) -> list[Mask]:
+def cut(sample: Matrix, tuning: Tuning) -> list[Mask]:
     """A sample's parts: two, and more for as long as any is clearly two itself."""
     parts, places = [np.ones(len(sample), bool)], np.arange(len(sample))
     while len(parts) < _MOST_PARTS:
-        fewest = max(len(sample) // 16, 1) if len(parts) == 1 else max(len(sample) // 10, 3)
+        fewest = max(len(sample) // _SMALLEST_PART, 1 if len(parts) == 1 else tuning.fewest_rows)
         cuts = [
             (halves(sample[p], fewest), n) for n, p in enumerate(parts) if p.sum() >= 2 * fewest
         ]
         (side, deviations), which = max(cuts, key=lambda each: each[0][1], default=((places, 0), 0))
-        if len(parts) > 1 and deviations < apart:
+        if len(parts) > 1 and deviations < tuning.apart:
             break
         leaving = np.isin(places, places[parts[which]][side])
         parts[which : which + 1] = [parts[which] & ~leaving, leaving]
@@ -91,7 +92,7 @@ def regroup(memory: Memory, groups: dict[int, Integers]) -> list[int]:
         release(memory, place)
     held, rows = list[int](), memory.used
     for number, members in list(groups.items())[:MOST_ALERTS]:
-        if len(slots := np.flatnonzero(np.isin(rows["row"], members))) >= FEWEST:
+        if len(slots := np.flatnonzero(np.isin(rows["row"], members))) >= memory.tuning.fewest_rows:
             begin(memory, len(held), slots, ALERT, int(rows["row"][slots[0]]))
             memory.move(slots, len(held))
             memory.groups[["id", "size", "last_row"]][len(held)] = number, len(slots), members[-1]

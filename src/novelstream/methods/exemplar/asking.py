@@ -4,13 +4,12 @@ import numpy as np
 
 from novelstream.arrays import Floats
 from novelstream.methods.base import REACH, Budget
-from novelstream.methods.exemplar.records import DISMISSED, LINKS, Graph
+from novelstream.methods.exemplar.records import DISMISSED, LINKS, OWN_LINK, Graph
 from novelstream.methods.exemplar.spreading import heed_request
 from novelstream.search.compiling import bare_kernel, direct, inlined
 from novelstream.storage.state import Stored
 
 CONSIDERED = 1500  # latest slots
-_FLOOR = 0.3  # spacings; a row this near to a label needs none of its own
 
 
 class Asking(Stored, tag="exemplar.asking"):
@@ -22,7 +21,7 @@ class Asking(Stored, tag="exemplar.asking"):
         state, audits = graph.state[0], graph.tuning[0]["audits"]
         # Doubtful rows cannot show how often the others are wrong, as `confidence` must know.
         is_due = state["doubted"] * audits * budget.rate >= 1
-        if is_due and graph.rows[state["count"] - 1]["group"] < 0 and budget.request(now, now, 0.0):
+        if is_due and graph.rows[state["count"] - 1]["group"] < 0 and budget.request(now, now):
             state["doubted"] = 0
         while budget.available(now) > 0:
             worths = np.zeros(min(state["count"], CONSIDERED))
@@ -41,8 +40,8 @@ class Asking(Stored, tag="exemplar.asking"):
 @inlined
 def _add_worths(graph: Graph, now: int, with_requests: bool, worths: Floats, needs: Floats) -> None:
     """With requests, a row that has been asked about counts as labelled."""
-    first, ageing = graph.state[0].count - len(worths), graph.tuning[0].ageing
-    floor = _FLOOR * graph.state[0].spacing
+    first, tuning = graph.state[0].count - len(worths), graph.tuning[0]
+    floor = tuning.softening * graph.state[0].spacing
     for place in range(len(worths)):
         row = graph.rows[first + place]
         gap = row.unasked if with_requests else row.gap
@@ -50,10 +49,10 @@ def _add_worths(graph: Graph, now: int, with_requests: bool, worths: Floats, nee
             continue
         if row.group >= 0 and graph.groups[row.group].state == DISMISSED:
             continue
-        need = (graph.tuning[0].base_need + row.doubt) / (1 + (now - row.arrival) * ageing)
-        worths[place] += 0.5 * need
+        need = (1 + row.doubt) / (1 + (now - row.arrival) / tuning.recent_rows)
+        worths[place] += need * (1 - floor / (gap + floor))
         if len(needs):
-            needs[place] = need * max(1 - (row.lengths[1] + floor) / (gap + floor), 0.1)
+            needs[place] = need * gap / (gap + row.lengths[OWN_LINK])
         for link in range(LINKS):
             if row.lengths[link] < gap:
                 saved = need * (1 - (row.lengths[link] + floor) / (gap + floor))
@@ -68,10 +67,11 @@ def _request_best(graph: Graph, now: int, worths: Floats) -> int:
     """The next choice treats this request as answered, so that none is wasted on its like."""
     _add_worths(graph, now, True, worths, worths[:0])
     first, best, most = graph.state[0].count - len(worths), -1, 0.0
+    floor = graph.tuning[0].softening * graph.state[0].spacing
     for place in range(len(worths)):
         if worths[place] > most:
             row = graph.rows[first + place]
-            is_open = row.unasked > _FLOOR * graph.state[0].spacing and row.row > now - REACH
+            is_open = row.unasked > floor and row.row > now - REACH
             if is_open and not row.is_old:
                 best, most = place, worths[place]
     if best >= 0:

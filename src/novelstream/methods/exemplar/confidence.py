@@ -12,21 +12,21 @@ from novelstream.methods.exemplar.records import (
     DISMISSED,
     FEATURES,
     FREE,
+    LONGEST,
     NONE,
     Graph,
     Record,
 )
+from novelstream.methods.exemplar.tuning import Tuning
 from novelstream.methods.exemplar.voting import total_of
 from novelstream.search.compiling import inlined, step
 
-# For the features of `confidence_of`. `python -m benchmarks.default_method DATA confidence` fits
-# them, and a stream's own labels move them, within these variances.
-FIRST_COEFFICIENTS = (-0.06, 0.67, -0.37, -0.51, -0.22, -3.24)
-FIRST_VARIANCES = np.array([0.3] + [0.02] * (FEATURES - 1))
-_WANDERING = 1e-5  # the share of that variance which a coefficient regains with each row
-_FADING = 0.999  # of the blends' errors, with each label
-_SURE = 0.02  # keeps the odds of a unanimous vote finite
-_NEAR, _FRESH = 0.05, 100  # the remoteness and the age in rows below which labels are alike
+_SURE = 0.02  # keeps odds and logarithms finite
+
+
+def first_coefficients(tuning: Tuning) -> tuple[float, ...]:
+    """For the features of `confidence_of`. A row of an alert is as surely wrong as can be."""
+    return 0, tuning.trust, *[-tuning.caution] * 3, np.log(_SURE)
 
 
 @inlined
@@ -65,8 +65,8 @@ def confidence_of(graph: Graph, share: float, gap: float, row: Record) -> float:
     kind = graph.groups[row.group].state if row.group >= 0 else FREE
     row.features[0], row.features[1], row.features[2] = 1, odds, odds * state.runs
     row.features[3], row.features[4] = (
-        np.log(gap / state.extent + _NEAR),
-        np.log1p(max(age, 0) / _FRESH),
+        np.log(gap / state.extent + _SURE),
+        np.log1p(max(age, 0) / graph.tuning[0].latest_rows),
     )
     row.features[5] = kind in (ALERT, DISMISSED)  # no class may be right for it
     return _logistic(graph.state[0], row)
@@ -81,33 +81,35 @@ def _logistic(state: Record, row: Record) -> float:
 
 
 @step
-def score(graph: Graph, row: Record, code: int, now: int, weight: float, gain: np.ndarray) -> None:
+def score(graph: Graph, row: Record, code: int, now: int, gain: np.ndarray) -> None:
     """Learns from a row's true class, once. `gain` is scratch."""
-    state = graph.state[0]
+    state, tuning = graph.state[0], graph.tuning[0]
     if row.blends[0] == NONE:
         return
     for which in range(len(BLENDS)):
-        state.errors[which] = _FADING * state.errors[which] + (row.blends[which] != code)
+        state.errors[which] += (row.blends[which] != code) - state.errors[
+            which
+        ] / tuning.recent_rows
     for which in range(len(BLENDS)):
         state.blend = which if state.errors[which] < state.errors[state.blend] else state.blend
     row.blends[0] = NONE
+    if row.is_requested:  # for its doubt, so it is no fair sample
+        return
 
     # One step of an extended Kalman filter, whose coefficients wander as the stream drifts.
     expected, variance = _logistic(state, row), 0.0
+    regained = tuning.adaptation * (now - state.updated) / LONGEST
     for one in range(FEATURES):
-        regained = FIRST_VARIANCES[one] * _WANDERING * (now - state.updated)
-        state.covariance[one, one] = min(
-            state.covariance[one, one] + regained, FIRST_VARIANCES[one]
-        )
+        state.covariance[one, one] = min(state.covariance[one, one] + regained, tuning.adaptation)
     state.updated = now
     for one in range(FEATURES):
         gain[one] = 0
         for other in range(FEATURES):
             gain[one] += state.covariance[one, other] * row.features[other]
         variance += gain[one] * row.features[one]
-    curvature = weight * max(expected * (1 - expected), _SURE)
+    curvature = max(expected * (1 - expected), _SURE)
     damping = 1 / (1 + curvature * variance)
     for one in range(FEATURES):
-        state.coefficients[one] += gain[one] * weight * damping * ((row.said == code) - expected)
+        state.coefficients[one] += gain[one] * damping * ((row.said == code) - expected)
         for other in range(FEATURES):
             state.covariance[one, other] -= gain[one] * gain[other] * curvature * damping

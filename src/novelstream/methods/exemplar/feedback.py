@@ -133,7 +133,7 @@ class Teachable(Method, ABC, tag="exemplar.teachable"):
         memory, embedded = self.memory, embed(self.embedding, points)
         if not np.ptp(embedded, axis=0).any():
             raise InputError(f"the rows of group {group} are all alike, so it cannot be split")
-        parts = answers.cut(embedded, memory.tuning[0]["apart"])
+        parts = answers.cut(embedded, memory.tuning)
         parts_by_id = {self.new_group(): part for part in parts}
         return answers.split(
             memory, memory.place_of(group), sample, embedded, parts_by_id, self.answer

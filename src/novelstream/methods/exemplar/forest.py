@@ -83,9 +83,10 @@ class RandomTrees(Opinion, tag="exemplar.random-trees"):
         return self.nodes.reshape(self.trees, -1)
 
     def _reserve(self, size: int) -> None:
-        if size > (length := len(self.nodes) // self.trees):
+        if size > len(self.nodes) // self.trees:
             nodes = np.zeros((self.trees, size + size // 4), NODE)
-            nodes[:, :length] = self.nodes.reshape(self.trees, length)
+            old = self.nodes.view(np.int32).reshape(self.trees, -1)  # records copy more slowly
+            nodes.view(np.int32)[:, : old.shape[1]] = old
             self.nodes = nodes.ravel()
 
     def _regrow(self, memory: Memory) -> None:

@@ -11,18 +11,10 @@ import numpy as np
 from novelstream.arrays import Floats, Integers
 from novelstream.methods.exemplar.drift import all_have_crept, all_have_moved, has_drifted
 from novelstream.methods.exemplar.memory import Memory
-from novelstream.methods.exemplar.records import ALERT, DRIFT, HELD, RESTLESS, WEAK
-from novelstream.methods.exemplar.scanning import FEWEST
+from novelstream.methods.exemplar.records import ALERT, DRIFT, HELD, LONGEST, WEAK
 from novelstream.storage.state import Stored
 
-_HORIZON = 20_000  # rows for which an answered cluster is remembered
 _MOST_CLUSTERS = 2000
-_JUMPY = 0.25  # the share of rows in known clusters at which an unanswered one counts as known
-_ALIKE = np.e  # a new class speaks for clusters up to this many times as remote
-_GLARING_RATE = 3  # times `false_alarm_rate` of the stream that glaring clusters may flag
-_FORGIVEN = 3  # glaring clusters of known classes that make no pattern yet
-_CALMING = 2000  # rows over which an alert fades
-_LONGEST_WAIT = 300  # rows of a group, so that its first can still be revised in good time
 
 
 def remoteness(memory: Memory, gaps: np.ndarray) -> float:
@@ -35,12 +27,20 @@ def rows_needed(memory: Memory, members: Integers, now: int) -> float:
 
     In a flood, every few rows are a cluster. Elsewhere, alerts near one new class are related.
     """
-    groups, code = memory.groups, np.bincount(memory.rows["guess"][members]).argmax()
+    groups, tuning = memory.groups, memory.tuning
+    code = np.bincount(memory.rows["guess"][members]).argmax()
     is_related = np.where(groups["state"] > ALERT, groups["was"], groups["state"]) == ALERT
-    if memory.state[0]["runs"] <= RESTLESS:
+    if memory.state[0]["runs"] <= tuning.restless:
         is_related &= (groups["code"] == code) & (memory.classes[code]["since"] >= 0)
-    lately = np.exp((groups["opened"][is_related] - now) / _CALMING).sum()
-    return float(min(FEWEST * memory.tuning[0]["back_off"] ** (lately - 1), _LONGEST_WAIT))
+    lately = np.exp((groups["opened"][is_related] - now) / tuning.recent_rows).sum()
+    return float(min(tuning.fewest_rows * tuning.excess ** (lately - 1), tuning.latest_rows))
+
+
+def _unanswered(memory: Memory, remote: float) -> float:
+    """The rows of open groups as remote. Where known classes jump, these are theirs too."""
+    groups = memory.groups
+    is_waiting = (groups["state"] > WEAK) & (groups["state"] <= ALERT)
+    return groups["size"][is_waiting & (groups["remoteness"] >= remote)].sum()
 
 
 class Gate(Stored, tag="exemplar.gate"):
@@ -66,7 +66,7 @@ class Gate(Stored, tag="exemplar.gate"):
         remote = remoteness(memory, memory.rows["remoteness"][cluster])
         if all_have_moved(memory, cluster) or all_have_crept(memory, cluster):
             return DRIFT
-        if remote <= memory.tuning[0]["glaring"] and has_drifted(memory, cluster):
+        if remote <= memory.tuning.glaring and has_drifted(memory, cluster):
             return DRIFT
         return ALERT if self.stands_out(memory, remote, now) else HELD
 
@@ -76,14 +76,18 @@ class Gate(Stored, tag="exemplar.gate"):
         That is `false_alarm_rate` of the stream, and as many more as they flagged new rows.
         """
         when, others, sizes, _ = self.answered.T
-        sizes, rows = sizes * (when > now - _HORIZON), min(now - self.first_row, _HORIZON)
-        margin, groups = memory.tuning[0]["margin"], memory.groups
+        sizes, rows = sizes * (when > now - LONGEST), min(now - self.first_row, LONGEST)
+        tuning, margin = memory.tuning, memory.tuning.margin
         alike = np.sort(sizes[(sizes > 0) & (others * margin >= remote)])
-        is_glaring = remote > memory.tuning[0]["glaring"]
-        known = alike[: -_FORGIVEN if is_glaring else None].sum()
-        new = -sizes[(sizes < 0) & (others <= remote * margin) & (others * _ALIKE > remote)].sum()
-        is_waiting = (groups["state"] > WEAK) & (groups["state"] <= ALERT)
-        waiting = groups["size"][is_waiting & (groups["remoteness"] >= remote)].sum()
-        known += waiting * min(sizes[sizes > 0].sum() / rows / _JUMPY, 1)
-        rate = memory.state[0]["false_alarm_rate"] * (_GLARING_RATE if is_glaring else 1)
+        is_glaring = remote > tuning.glaring
+        known = alike[
+            : 1 - tuning.fewest_rows if is_glaring else None
+        ].sum()  # a few make no pattern
+        new = -sizes[
+            (sizes < 0) & (others <= remote * margin) & (others * tuning.reach > remote)
+        ].sum()
+        known += _unanswered(memory, remote) * min(
+            sizes[sizes > 0].sum() / rows / tuning.restless, 1
+        )
+        rate = memory.state[0]["false_alarm_rate"] * (tuning.excess if is_glaring else 1)
         return bool(known <= rate * rows + new)

@@ -24,7 +24,6 @@ from novelstream.methods.exemplar.records import (
     WAITING,
     WEAK,
 )
-from novelstream.methods.exemplar.scanning import FEWEST
 from novelstream.methods.exemplar.splitting import (
     deviations_apart,
     differ_as_usual,
@@ -44,14 +43,8 @@ WHY = {
     ALERT: "alert",
 }
 _SAMPLE = 128  # members that a group's shape is judged by
-_FEWEST_PART = 8  # rows on each side of a split that nobody asked for
 _LONGEST_PAUSE = 200  # members, between looks at a group
-_SLACK = 1.0  # of evidence that an exact search may lose
 _COMPARED = 4  # groups that a cluster is set beside
-_FEW_LABELS = 2 * FEWEST  # of a class that they cannot yet be expected to cover
-_BESIDE = 0.5  # links to such labels, for each row of a cluster
-_STRAY = 0.7  # of a cluster's median surprise
-_UNLIKELY = 0.01  # that a cluster began with a group, and yet has only later rows
 
 
 @dataclass
@@ -64,14 +57,18 @@ class GroupKeeper:
     now: int
     judgement: Judgement
 
+    @property
+    def fewest(self) -> int:
+        return self.memory.tuning.fewest_rows
+
     def consider(self, cluster: Integers, evidence: float) -> None:
         """Adds a cluster, whose first slot is the latest row's, to a group nearby or a new one."""
         rows, groups = self.memory.rows, self.memory.groups
         cluster = self._core(cluster[rows["label"][cluster] < 0])
-        if len(cluster) < FEWEST or cluster[0] != self.memory.count - 1:
+        if len(cluster) < self.fewest or cluster[0] != self.memory.count - 1:
             return
         if evidence <= evidence_needed(self.memory.graph, self.now):
-            self._open(cluster[rows["group"][cluster] < 0], WEAK, NONE)
+            self._question(cluster)
             return
         parent = int(np.bincount(rows["group"][cluster] + 1).argmax()) - 1
         state = groups[parent]["state"] if parent >= 0 else FREE
@@ -102,13 +99,13 @@ class GroupKeeper:
             return
         if len(members) <= _SAMPLE:
             self._enrol(self._grown(members, place)[len(members) :], place)
-        if len(sample := _spread_evenly(members)) < 2 * _FEWEST_PART:
+        if len(sample := _spread_evenly(members)) < 4 * self.fewest:
             return
-        side, deviations = halves(memory.embedded[sample], _FEWEST_PART)
-        is_apart = deviations > memory.tuning[0]["apart"]
+        side, deviations = halves(memory.embedded[sample], 2 * self.fewest)
+        is_apart = deviations > memory.tuning.apart
         if is_apart and not differ_as_usual(memory, sample[side], sample[~side]):
             leaving = leavers(memory, members, sample, side)
-            if self._is_reported(leaving).sum() >= FEWEST and not self._must_wait(leaving):
+            if self._is_reported(leaving).sum() >= self.fewest and not self._must_wait(leaving):
                 self._open(leaving, ALERT, NONE)
 
     def _raise(self, cluster: Integers, state: int, place: int) -> None:
@@ -117,8 +114,12 @@ class GroupKeeper:
         if verdict == ALERT and self._must_wait(cluster):
             verdict = WAITING
         elif verdict == ALERT and not self._is_confirmed():
+            self._question(cluster)
             return
         self._open(cluster, DRIFT if (verdict, state) == (HELD, DRIFT) else verdict, place)
+
+    def _question(self, cluster: Integers) -> None:
+        self._open(cluster[self.memory.rows["group"][cluster] < 0], WEAK, NONE)
 
     def _has_proved_new(self, place: int, members: Integers) -> bool:
         group = self.memory.groups[place]
@@ -132,16 +133,14 @@ class GroupKeeper:
 
     def _is_confirmed(self) -> bool:
         evidence = scanning.scan_exactly(self.memory.graph, self.memory.scratch)
-        return bool(evidence > evidence_needed(self.memory.graph, self.now) - _SLACK)
+        return bool(evidence > evidence_needed(self.memory.graph, self.now))
 
     def _core(self, cluster: Integers) -> Integers:
         """Those near its middle: when two classes begin together, a cluster may hold both."""
         points = self.memory.embedded[cluster]
         gaps = np.sqrt(squared_distances(points, points))
         typical = np.sort(gaps, axis=1)[:, (len(cluster) - 1) // 2]
-        reach = self.memory.tuning[0]["join_reach"] * max(
-            typical.min(), self.memory.state[0]["spacing"]
-        )
+        reach = self.memory.tuning.reach * max(typical.min(), self.memory.state[0]["spacing"])
         return cluster[gaps[typical.argmin()] <= reach]
 
     def _continues(self, place: int, cluster: Integers) -> bool:
@@ -151,14 +150,14 @@ class GroupKeeper:
             return True
         members = self.memory.members(place)
         earlier = members[members < cluster.min()]
-        if len(earlier) < FEWEST or state == ANSWERED:
-            return len(earlier) < FEWEST  # labels thin out an answered group's rows everywhere
+        if len(earlier) < self.fewest or state == ANSWERED:
+            return len(earlier) < self.fewest  # labels thin out an answered group's rows everywhere
         return has_moved_to(self.memory, members, cluster)
 
     def _are_coeval(self, cluster: Integers, onsets: Integers) -> Mask:
         """Whether rows that began at each of these slots could all be as late as the cluster."""
         late = (self.memory.count - cluster.min()) / np.maximum(self.memory.count - onsets, 1)
-        return np.minimum(late, 1) ** len(cluster) > _UNLIKELY
+        return np.minimum(late, 1) ** len(cluster) > np.exp(-self.memory.tuning.significance)
 
     def _first_label_beside(self, cluster: Integers) -> int:
         """One of a new class's first labels, if the cluster leans on those or surrounds it."""
@@ -166,14 +165,14 @@ class GroupKeeper:
         links = rows["links"][cluster].ravel()
         links = links[(links >= 0) & (rows["label"][links] >= 0) & ~rows["is_old"][links]]
         taught = classes[rows["label"][links]]
-        links = links[(taught["since"] >= 0) & (taught["labelled"] < _FEW_LABELS)]
+        links = links[(taught["since"] >= 0) & (taught["labelled"] < 2 * self.fewest)]
         if not len(links):
             return NONE
         label, points = int(np.bincount(links).argmax()), self.memory.embedded[cluster]
         within = squared_distances(points, points)[np.triu_indices(len(cluster), 1)]
         gaps = squared_distances(self.memory.embedded[[label]], points)
         is_amid = np.median(gaps) <= np.median(within)
-        return label if is_amid or len(links) >= _BESIDE * len(cluster) else NONE
+        return label if is_amid or 2 * len(links) >= len(cluster) else NONE
 
     def _same_class(self, cluster: Integers) -> int:
         """A group that began when the cluster did, and that it touches or resembles; or NONE."""
@@ -184,8 +183,8 @@ class GroupKeeper:
         touches = np.bincount(touched[touched >= 0], minlength=len(groups))
         by_touches = sorted(np.flatnonzero(is_coeval).tolist(), key=lambda place: -touches[place])
         for place in by_touches[:_COMPARED]:
-            others, apart = _spread_evenly(memory.members(place)), memory.tuning[0]["apart"]
-            if len(others) >= FEWEST and (
+            others, apart = _spread_evenly(memory.members(place)), memory.tuning.apart
+            if len(others) >= self.fewest and (
                 (touches[place] and deviations_apart(memory.embedded, cluster, others) < apart)
                 or differ_as_usual(memory, cluster, others)
             ):
@@ -194,7 +193,7 @@ class GroupKeeper:
 
     def _open(self, cluster: Integers, state: int, place: int, code: int = NONE) -> None:
         """Opens a group, or raises the weak one at `place`."""
-        if len(cluster) < FEWEST:
+        if len(cluster) < self.fewest:
             return
         cluster = self._without_strays(cluster)
         if not self._is_reported(cluster).any():
@@ -218,7 +217,10 @@ class GroupKeeper:
         """A known row that happened to arrive beside a new class is far less strange than that."""
         surprises = self.memory.rows["surprise"][cluster]
         ordered = np.sort(surprises)
-        return cluster[surprises >= min(_STRAY * ordered[len(ordered) // 2], ordered[-FEWEST])]
+        return cluster[
+            surprises
+            >= min(ordered[len(ordered) // 2] / self.memory.tuning.margin, ordered[-self.fewest])
+        ]
 
     def _grown(self, members: Integers, place: int) -> Integers:
         """The members, followed by the free rows that belong with them."""
@@ -245,7 +247,7 @@ class GroupKeeper:
 
     def _pause(self, place: int, field: str) -> None:
         group = self.memory.groups[place]
-        group[field] = group["size"] + min(group["size"] // 2 + FEWEST, _LONGEST_PAUSE)
+        group[field] = group["size"] + min(group["size"] // 2 + self.fewest, _LONGEST_PAUSE)
 
     def _is_reported(self, slots: Integers) -> Mask:
         return self.memory.rows["row"][slots] > max(self.now - REACH, NONE)

@@ -21,13 +21,14 @@ from novelstream.methods.exemplar.records import (
     HELD,
     LINKS,
     NONE,
+    SHORTEST,
     WEAK,
     Graph,
     Record,
     Records,
     Scratch,
 )
-from novelstream.methods.exemplar.scanning import FEWEST, count_arrival, scan, weight_of
+from novelstream.methods.exemplar.scanning import count_arrival, scan, weight_of
 from novelstream.methods.exemplar.spreading import (
     add_neighbours_votes,
     favour_newcomers,
@@ -45,7 +46,6 @@ SCREENING = -1 << 40  # as a first row: judge each row by itself, and change not
 DUE = -1  # as the size of a cluster: the last row's group is due for review
 JITTERED = 4  # coordinates
 _DISPUTED = 0.5  # the share of a class that has won against the vote
-_RUN_GAP, _RUN_MEMORY = 50, 200  # rows: between neighbours in a run, and that `runs` looks back
 
 
 @inlined
@@ -116,18 +116,19 @@ def _is_news(
     """Whether a cluster may open a group, or raise a weak one."""
     if group >= 0 and graph.groups[group].size < graph.groups[group].next_scan:
         return False
+    tuning = graph.tuning[0]
     if evidence > evidence_needed(graph, now):
         unlabelled = 1
         for place in range(members):
             unlabelled += graph.rows[scratch.queue[place]].label < 0
-        return unlabelled >= FEWEST
+        return unlabelled >= tuning.fewest_rows
     free = 1
     for place in range(members):
         free += (
             graph.rows[scratch.queue[place]].label < 0
             and graph.rows[scratch.queue[place]].group < 0
         )
-    return group < 0 and free >= FEWEST and 4 * free > 3 * (members + 1)
+    return group < 0 and free >= tuning.fewest_rows and free * tuning.margin > members + 1
 
 
 @direct
@@ -183,15 +184,15 @@ def judge(
             continue
 
         row.novelty, row.doubt = novelty, 1 - share
-        is_in_run = found > 0 and state.count - scratch.near[0] <= _RUN_GAP
-        state.runs += (is_in_run - state.runs) / _RUN_MEMORY
+        is_in_run = found > 0 and state.count - scratch.near[0] <= SHORTEST
+        state.runs += (is_in_run - state.runs) / graph.tuning[0].latest_rows
         row.weight = 1 if kind >= HELD else weight_of(graph, row, background)
         if group < 0:
             track_quantiles(graph, novelty)
             state.doubted += 1 - scores[place, 2]
         for neighbour in scratch.near[: min(found, LINKS)]:
             heed_request(graph, state.count, np.int64(graph.rows[neighbour].request))
-        evidence, members = scan(graph, found, row, scratch)
+        evidence, members = scan(graph, found, row, np.False_, scratch)
         finish_row(graph, found, scratch)
         if group >= 0:
             graph.groups[group].size += 1

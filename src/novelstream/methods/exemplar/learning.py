@@ -21,7 +21,6 @@ from novelstream.search import cells
 from novelstream.search.compiling import bare_kernel, direct, inlined, step
 
 _ENOUGH_LABELS = 2  # of known classes, to answer a group; it may hold a stray
-_CHOSEN = 0.05  # the weight in confidence of a row requested for its doubt, which is no fair sample
 
 
 @step
@@ -133,7 +132,7 @@ def learn(
         before[place, 0], before[place, 1] = row.serial, row.label
         before[place, 2], before[place, 3] = row.answer, row.is_named
         if not is_named:
-            score(graph, row, code, now, _CHOSEN if row.is_requested else 1.0, scratch.ratios[0])
+            score(graph, row, code, now, scratch.ratios[0])
         row.answer, row.is_named = answer, is_named
         _set_label(graph, slot, code, scratch)
         is_answer = row.group >= 0 and not is_named and _answers_group(graph, row, code)

@@ -19,7 +19,8 @@ from novelstream.tables.points import Points
 Parts = tuple[Matrix, Matrix, NDArray[np.int32], Integers]  # as in a `PointStore`
 _MOST_WEIGHTS = 1 << 23  # with more classes, more tokens share a weight
 _MOST_BUCKETS = 1 << 16
-_LEAST_GRADIENT = 0.02
+_MOST_TOKENS = 4096  # of a row
+_LEAST_GRADIENT = 0.02  # that is worth a step
 _SETTLING = np.float32(0.02)  # the sum of squares at which a step is √2 times shorter
 _SETTLED = np.float32(1.0)  # and from which it is no shorter, so that drift is still followed
 _PASSES = 4  # over the warm-up
@@ -33,7 +34,7 @@ class LogisticModel(Opinion, tag="exemplar.logistic-model"):
         rehearsals: Earlier labels gone over with each new one.
     """
 
-    handicaps = (4.0, 3.0, 2.0, 0.0, 0.5)  # it sees every token, where the vote sees only topics
+    first_blend = Opinion.first_blend + 1  # it sees every token, where the vote sees only topics
     rate: float
     rehearsals: int
     # A row for each dense column, and then for each bucket of tokens.
@@ -197,7 +198,7 @@ def _descend(
 
 @kernel
 def _buffers(parts: Parts) -> tuple[Places, Matrix]:
-    size = parts[0].shape[1] + 4096
+    size = parts[0].shape[1] + _MOST_TOKENS
     return np.empty(size, np.int32), np.empty(size, np.float32)
 
 

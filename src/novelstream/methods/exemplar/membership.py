@@ -26,7 +26,7 @@ def belongs(graph: Graph, group: int, found: int, scratch: Scratch) -> bool:
     for place in range(min(found, LINKS)):
         other = graph.rows[scratch.near[place]]
         scale = max(other.lengths[OWN_LINK], graph.state[0].spacing)
-        is_near = scratch.squared[place] < (tuning.join_reach * scale) ** 2
+        is_near = scratch.squared[place] < (tuning.reach * scale) ** 2
         members += (other.group == group and is_near) / (1 + place) ** 0.5
         total += 1 / (1 + place) ** 0.5
     if members < tuning.join_share * total or not members:
@@ -35,7 +35,7 @@ def belongs(graph: Graph, group: int, found: int, scratch: Scratch) -> bool:
     for place in range(found):
         old += scratch.near[place] < onset or graph.rows[scratch.near[place]].is_old
         if old == _OLD_ROWS:
-            return place + 1 - old >= tuning.join_excess * old * odds
+            return place + 1 - old >= tuning.excess * old * odds
     return True
 
 

@@ -12,6 +12,7 @@ from novelstream.methods.exemplar.records import (
     ALERT,
     CLASS,
     DISMISSED,
+    FEATURES,
     FIRST_CLASS_STRATUM,
     FREE,
     GROUP,
@@ -32,9 +33,9 @@ from novelstream.storage.state import Stored, within
 from novelstream.tables.points import Points
 
 RECENT = 2048  # rows that are never forgotten to make room
+KEPT_LABELS, _KEPT_ROWS = 3 / 4, 2 / 3  # of the capacity, when room is made
 _LEAST_ROOM = 100
 _HELD_OUT = 2000  # labelled rows that p-values are drawn from
-_STEPS = 4  # from a label to a member of its group
 # Places in the state, seen as plain integers: those are read ten times as fast as its fields.
 _COUNT, _LABELLED = (dict(STATE.fields or {})[name][1] // 8 for name in ("count", "labelled"))
 _JITTER = 1e-4  # of the typical coordinate
@@ -65,7 +66,7 @@ class Memory(Stored, tag="exemplar.memory"):
 
     embedding: Embedding
     capacity: int
-    tuning: Annotated[Records, TUNING, 1]
+    tuning: Tuning
     state: Annotated[Records, STATE, 1]
     rows: Annotated[Records, ROW, None]
     points: PointStore
@@ -82,12 +83,11 @@ class Memory(Stored, tag="exemplar.memory"):
         self, embedding: Embedding, capacity: int, tuning: Tuning, points: Points, codes: Integers
     ) -> None:
         """Remembers a warm-up, of which at least one row is labelled. Call `calibrate` next."""
-        self.embedding, self.capacity = embedding, capacity
-        self.tuning = np.array([tuple(vars(tuning).values())], TUNING)
+        self.embedding, self.capacity, self.tuning = embedding, capacity, tuning
         self.state, self.groups = np.zeros(1, STATE), np.zeros(GROUPS, GROUP)
         self._counters, self.state["serial"] = self.state.view(np.int64), len(points)
-        self.state["coefficients"] = confidence.FIRST_COEFFICIENTS
-        self.state["covariance"] = np.diag(confidence.FIRST_VARIANCES)
+        self.state["coefficients"] = confidence.first_coefficients(tuning)
+        self.state["covariance"] = tuning.adaptation * np.eye(FEATURES)
         self.classes, self.held_out = np.zeros(codes.max() + 1, CLASS), np.zeros(1)
         self.classes["since"] = self.state["divided"] = NONE
         rows = self.rows = np.zeros(len(points), ROW)
@@ -166,11 +166,11 @@ class Memory(Stored, tag="exemplar.memory"):
         scanning.recount_all(self.graph, slots)
 
     def follow_label(self, slots: Integers, source: int, code: int) -> None:
-        """Has a group's unlabelled rows guess `code`, as if a label were a few steps from each."""
-        rows, state, softening = self.rows, self.state[0], self.tuning[0]["softening"]
+        """Has a group's unlabelled rows guess `code`, as if a label were one step from each."""
+        rows, state, tuning = self.rows, self.state[0], self.tuning
         slots = slots[rows["label"][slots] < 0]
         lengths = (rows["lengths"][slots, OWN_LINK].astype(float) / state["spacing"]).clip(max=1e6)
-        cost = _STEPS * (lengths**2 + softening**2) ** records.SHARPNESS
+        cost = (lengths**2 + tuning.softening**2) ** tuning.sharpness
         rows["cost"][slots] = np.minimum(rows["cost"][slots], cost)
         rows["guess"][slots], rows["source"][slots] = code, source
 
@@ -193,14 +193,18 @@ class Memory(Stored, tag="exemplar.memory"):
         if np.count_nonzero(labels >= 0) >= self.capacity:
             labelled = np.flatnonzero(labels >= 0)
             is_kept[labelled] = False
-            is_kept[labelled[newest_of_each(labels[labelled], self.capacity * 3 // 4)]] = True
+            is_kept[
+                labelled[newest_of_each(labels[labelled], int(self.capacity * KEPT_LABELS))]
+            ] = True
         if len(rows) >= self.capacity + 2 * RECENT:
             is_waiting = (rows["group"] >= 0) & ((states == ALERT) | (states == DISMISSED))
             classes = FIRST_CLASS_STRATUM + 2 * rows["guess"] + (labels >= 0)
             kinds = np.where(is_waiting, rows["group"], classes)
             candidates = np.flatnonzero(is_kept[:older])
             is_kept[:older] = False
-            is_kept[candidates[newest_of_each(kinds[candidates], self.capacity * 2 // 3)]] = True
+            is_kept[
+                candidates[newest_of_each(kinds[candidates], int(self.capacity * _KEPT_ROWS))]
+            ] = True
         return np.flatnonzero(is_kept)
 
     def rebuild(self, kept: Integers, has_moved: bool) -> Integers:
@@ -272,7 +276,7 @@ class Memory(Stored, tag="exemplar.memory"):
     def _publish(self) -> None:
         self.graph = Graph(
             self.state,
-            self.tuning,
+            np.array([tuple(vars(self.tuning).values())], TUNING),
             self.rows,
             self.embedded,
             self.everything.cells,

@@ -18,9 +18,9 @@ from novelstream.methods.exemplar.grouping import GroupKeeper
 from novelstream.methods.exemplar.judging import DUE, SCREENING, judge
 from novelstream.methods.exemplar.later_kernels import start_compiling
 from novelstream.methods.exemplar.linear import LogisticModel
-from novelstream.methods.exemplar.memory import Memory, embed, newest_of_each
+from novelstream.methods.exemplar.memory import KEPT_LABELS, Memory, embed, newest_of_each
 from novelstream.methods.exemplar.opinion import Opinion
-from novelstream.methods.exemplar.records import VOTERS, Records
+from novelstream.methods.exemplar.records import BLENDS, VOTERS, Records
 from novelstream.methods.exemplar.relearning import Lessons
 from novelstream.methods.exemplar.tuning import Tuning
 from novelstream.neighbours import nearest
@@ -30,9 +30,9 @@ from novelstream.threads import one_thread
 from novelstream.verdicts import NOVEL
 
 MEMORY_RANGE = 100, 50_000  # rows; the index numbers its cells in twelve bits
+_DEFAULT_RANGE = 2000, 32_000
 _VALUES = 10_000_000  # the default memory holds no more numbers than this
 _REHEARSED = 600  # rows at the end of the warm-up, and at most a quarter of it
-_STEADY = 0.05  # the share of a warm-up in clusters, below which its accuracy speaks for the stream
 _SHOWN = VOTERS // 2  # neighbours in an explanation
 
 Classified = tuple[Matrix, Records, Records]  # points, their votes and their second opinions
@@ -99,10 +99,10 @@ class Exemplar(Teachable, tag="exemplar.exemplar"):
         if (self.settings.threads or ALL_THREADS) > 1:
             start_compiling()
         tokens = 0 if points.sparse is None else 2 * points.sparse.nnz // len(points)
-        default = int(np.clip(_VALUES // (points.dense.shape[1] + tokens), 2000, 32_000))
+        default = int(np.clip(_VALUES // (points.dense.shape[1] + tokens), *_DEFAULT_RANGE))
         self.capacity = self.capacity or default
         kept = warm_up.without_repeats(points, classes)
-        kept = kept[newest_of_each(classes[kept] + 1, self.capacity * 3 // 4)]
+        kept = kept[newest_of_each(classes[kept] + 1, int(self.capacity * KEPT_LABELS))]
         points, classes = points[kept], classes[kept]
         sample = fitting.choose_sample(classes, self.random)
         self.embedding.fit(points[sample], classes[sample], self.random)
@@ -110,14 +110,14 @@ class Exemplar(Teachable, tag="exemplar.exemplar"):
         cut = len(points) - min(len(points) // 4, _REHEARSED)
         later = cut + np.flatnonzero((classes[cut:] >= 0) & np.isin(classes[cut:], classes[:cut]))
         if len(later):
-            self._start(points[:cut], classes[:cut])
+            self._start(points[:cut], classes[:cut], will_scan=False)
             warm_up.rehearse(self.memory, self.opinion, points[later], classes[later])
             rehearsed = self.memory.state
         self._start(points, classes)
         warm_up.weigh_rows(self.memory)
         self.memory.count_afresh()
         spreading.guess_again(self.memory.graph, np.flatnonzero(classes < 0), self.memory.scratch)
-        is_steady = warm_up.find_known_clusters(self.memory, self.gate) < _STEADY
+        is_steady = warm_up.find_known_clusters(self.memory, self.gate) < self.tuning.restless
         if len(later):
             state = self.memory.state
             state["blend"], state["errors"] = rehearsed["blend"], rehearsed["errors"]
@@ -126,15 +126,17 @@ class Exemplar(Teachable, tag="exemplar.exemplar"):
         self._begin(0)
         self.screen(points[:1])  # loads the kernels, so that the first live row need not
 
-    def _start(self, points: Points, classes: Integers) -> None:
+    def _start(self, points: Points, classes: Integers, will_scan: bool = True) -> None:
         self.memory = Memory(self.embedding, self.capacity, self.tuning, points, classes)
-        warm_up.divide(self.memory)
+        if will_scan:
+            warm_up.divide(self.memory)
         self.memory.calibrate(self.random)
         default = RandomTrees() if points.sparse is None else LogisticModel()
         self.opinion = self.chosen_opinion or default
         self.opinion.fit(self.memory, self.random)
-        self.memory.state["errors"] = self.opinion.handicaps
-        self.memory.state["blend"] = np.argmin(self.opinion.handicaps)
+        # Until labels tell them apart, a blend has an error for each step from the first.
+        self.memory.state["blend"] = first = self.opinion.first_blend
+        self.memory.state["errors"] = np.abs(np.arange(len(BLENDS)) - first)
 
     def _begin(self, now: int) -> None:
         self.now, self.taught, self.overwritten, self.forgotten = now, 0, {}, {}

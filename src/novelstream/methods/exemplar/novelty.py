@@ -9,31 +9,25 @@ from novelstream.neighbours import squared_distances
 from novelstream.search.compiling import inlined, step
 
 _SAME = 10  # times the jitter; rows nearer than this are copies
-_NEAR = 0.1  # spacings; below this, a row is no less strange for being nearer
+_AMONG_COPIES = 30  # times that distance is the spacing, if there is no other to measure
 _TIE = 0.01  # novelties this close count as equal
-_TAIL = 2.0  # past the strangest held-out row, a p-value's log falls by this for each unit
-_STEP = 0.004  # by which the running quantiles move with each row
-_LEAST_STRETCH = 0.8
-_MOST_SHIFT = 1.5  # so that no flood can pass for usual
+_TAIL = np.log(0.5 / 0.1)  # a p-value's log falls by this for each unit, as from median to decile
 _PAIRED = 128  # rows whose distances give the extent
-_PRIOR_ROWS = 2  # of no strangeness, that each class is taken to have
-_WIDEST_SPREAD = 0.8
 
 
 @inlined
-def raw_novelty(
-    spacing: float, same: float, rival_weight: float, gap: float, rival: float
-) -> float:
+def raw_novelty(near: float, same: float, rival_weight: float, gap: float, rival: float) -> float:
     """Far from the nearest labelled row, and not much nearer to it than to a rival class's."""
-    gap, rival = np.maximum(gap, same) + _NEAR * spacing, np.maximum(rival, same)
+    gap, rival = np.maximum(gap, same) + near, np.maximum(rival, same)
     return np.log(gap) + rival_weight * np.log(np.minimum(gap / rival, 1))
 
 
 @step
 def novelty_of(graph: Graph, gap: float, rival: float) -> float:
     """0 for the median labelled row, and 1 for one at the ninth decile."""
-    state = graph.state[0]
-    raw = raw_novelty(state.spacing, _SAME * state.jitter, graph.tuning[0].rival_weight, gap, rival)
+    state, tuning = graph.state[0], graph.tuning[0]
+    near = tuning.softening * state.spacing
+    raw = raw_novelty(near, _SAME * state.jitter, tuning.rival_weight, gap, rival)
     return (raw - state.middle) / state.spread
 
 
@@ -63,11 +57,11 @@ def track_quantiles(graph: Graph, novelty: float) -> None:
 
     It would raise the ninth decile, so that may only come nearer to the median.
     """
-    state = graph.state[0]
-    median = state.median + _STEP * (int(novelty > state.median) - 0.5)
-    decile = state.decile + _STEP * (int(novelty > state.decile) - 0.1) + median - state.median
-    state.median = min(max(median, -_MOST_SHIFT), _MOST_SHIFT)
-    stretch = min(max((decile - median) / state.usual_decile, _LEAST_STRETCH), 1)
+    state, margin, pace = graph.state[0], graph.tuning[0].margin, 1 / graph.tuning[0].latest_rows
+    median = state.median + pace * (int(novelty > state.median) - 0.5)
+    decile = state.decile + pace * (int(novelty > state.decile) - 0.1) + median - state.median
+    state.median = min(max(median, -margin), margin)  # so that no flood can pass for usual
+    stretch = min(max((decile - median) / state.usual_decile, 1 / margin), 1)
     state.decile = state.median + stretch * state.usual_decile
 
 
@@ -95,22 +89,24 @@ def measure_scales(graph: Graph, sample: Integers, even: Integers, scratch: Scra
     spread_out = graph.embedded[even[:_PAIRED]]
     # In double precision, since NumPy 2.0 promotes a float32 differently off the main thread.
     squared = squared_distances(spread_out, spread_out).astype(float)
-    state["extent"] = np.sqrt(np.quantile(squared, 0.7))
+    state["extent"] = np.sqrt(np.quantile(squared, 0.75))  # of two classes, the median is unsure
     state["spacing"] = 1
     votes = held_out_votes(graph, sample, scratch)
-    state["spacing"] = _spacing(votes["gap"], same := _SAME * state["jitter"])
-    state["extent"] = max(state["extent"], 2 * state["spacing"])
+    same, softening = _SAME * state["jitter"], tuning["softening"]
+    state["spacing"] = _spacing(votes["gap"], same, state["extent"], softening)
+    state["extent"] = max(state["extent"], tuning["reach"] * state["spacing"])
     gaps, rivals = votes["gap"].astype(float), votes["rival"].astype(float)
-    raw = raw_novelty.py_func(state["spacing"], same, tuning["rival_weight"], gaps, rivals)
+    near = softening * state["spacing"]
+    raw = raw_novelty.py_func(near, same, tuning["rival_weight"], gaps, rivals)
     middle, high = np.quantile(raw, [0.5, 0.9])
-    least_spread = 0.005 + 0.5 / len(raw)
-    state["middle"], state["spread"] = middle, np.clip(high - middle, least_spread, _WIDEST_SPREAD)
+    spread = np.clip(high - middle, _TIE + 1 / len(raw), np.log(tuning["reach"]))
+    state["middle"], state["spread"] = middle, max(spread, _TIE)
     held_out = np.sort((raw - middle) / state["spread"]) + _TIE
     labels, classes = graph.rows["label"][sample], graph.classes
     parts = np.where(
         labels == state["divided"], graph.rows["subclass"][sample], labels + SUBCLASSES
     )
-    strangeness = _strangeness(raw, parts, SUBCLASSES + len(classes))
+    strangeness = _strangeness(raw, parts, SUBCLASSES + len(classes), tuning["prior_rows"])
     state["strangeness"] = strangeness[:SUBCLASSES]
     # A class that was taught later is watched as keenly as can be.
     classes["strangeness"] = strangeness[SUBCLASSES:] * (classes["since"] < 0)
@@ -120,16 +116,16 @@ def measure_scales(graph: Graph, sample: Integers, even: Integers, scratch: Scra
     return held_out
 
 
-def _strangeness(novelties: Floats, parts: Integers, count: int) -> Floats:
+def _strangeness(novelties: Floats, parts: Integers, count: int, prior_rows: float) -> Floats:
     """By how much the rows of each of `count` parts are more surprising than others."""
     ranks = len(novelties) - np.sort(novelties).searchsorted(novelties)
     excess = np.bincount(parts, np.log(len(novelties) / ranks) - 1, count)
-    return (excess / (np.bincount(parts, minlength=count) + _PRIOR_ROWS)).clip(0)
+    return (excess / (np.bincount(parts, minlength=count) + prior_rows)).clip(0)
 
 
-def _spacing(gaps: Floats, same: float) -> float:
+def _spacing(gaps: Floats, same: float, extent: float, softening: float) -> float:
     apart = gaps[gaps > same]
-    if len(apart) <= 0.1 * len(gaps):
-        return 100 * same / 3  # nearly all are copies
+    if len(apart) <= 0.1 * len(gaps):  # up to the ninth decile, all are copies
+        return _AMONG_COPIES * same
     median = np.median(apart)  # which near copies may set, so the mean has a say too
-    return float(max(median, 0.3 * apart.clip(max=10 * median + 3).mean()))
+    return float(max(median, softening * apart.clip(max=extent).mean()))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from novelstream.arrays import Integers
 from novelstream.methods.exemplar.memory import Memory
-from novelstream.methods.exemplar.records import VOTE, Records
+from novelstream.methods.exemplar.records import BLENDS, VOTE, Records
 from novelstream.search.compiling import inlined
 from novelstream.storage.state import Stored
 from novelstream.tables.points import Points
@@ -19,8 +19,7 @@ Seed = NDArray[np.uint64]
 class Opinion(Stored, ABC, tag="exemplar.opinion"):
     """It learns from the labelled rows of the memory, the same however they are batched."""
 
-    # Until labels tell the blends apart, each starts with so many errors.
-    handicaps: ClassVar[tuple[float, ...]] = (1.0, 0.5, 0.0, 0.5, 1.0)
+    first_blend: ClassVar[int] = BLENDS.tolist().index(1)  # it starts as the equal of the vote
 
     @abstractmethod
     def fit(self, memory: Memory, random: np.random.Generator) -> None:

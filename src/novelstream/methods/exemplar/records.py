@@ -15,13 +15,13 @@ Records = NDArray[np.void]
 Slots = NDArray[np.int32]
 
 VOTERS = 12  # labelled rows that vote
-SHARPNESS = 6  # the power of squared distance by which their votes fall off
 CHOICES = 4  # classes kept from a vote
 LINKS = 8  # neighbours that a row remembers
-OWN_LINK = 2  # the distance to its third neighbour is the scale of a row's surroundings
+OWN_LINK = (LINKS - 1) // 2  # the length of its median link is the scale of a row's surroundings
 BALL = RANKING  # neighbours that the scan may look at
 # Rows since a class may have begun. The last stands for the end of the warm-up.
 WINDOWS = np.append(24 * 1.58 ** np.arange(15), 1e9).astype(np.int64)
+SHORTEST, LONGEST = WINDOWS[[0, -2]].tolist()
 PURITIES = np.array([0.35, 0.65, 0.9])  # shares of a neighbourhood that a new class may have
 BLENDS = np.array(
     [0.0, 0.3, 1.0, 3.0, 10.0]
@@ -30,7 +30,6 @@ FEATURES = 6  # that confidence is estimated from
 GROUPS = 256  # followed at once, answered ones included
 QUEUE = 512  # rows that one label, or one look at a group, can reach
 NONE = -1
-RESTLESS = 0.1  # the `runs` of a stream whose rows are far from independent
 
 # What a group is. From `HELD` on its evidence was enough for an alert, and it is a stratum.
 FREE, WEAK, HELD, DRIFT, SIDE, WAITING, ALERT, ANSWERED, DISMISSED = range(9)
@@ -104,7 +103,7 @@ GROUP = _record(
     known_labels="i8",  # of members, that were of classes known before it
     remoteness="f8",  # of its first members
 )
-TUNING = _record(**{field.name: "f8" for field in fields(Tuning)})
+TUNING = _record(**{field.name: field.type for field in fields(Tuning)})
 STATE = _record(
     false_alarm_rate="f8",
     alert_rate="f8",  # false alerts a row, on a steady stream
@@ -158,7 +157,7 @@ class Scratch(NamedTuple):
     squared: NDArray[np.float32]
     probed: Slots
     queue: Slots
-    ratios: Floats  # (purities + 1, windows)
+    ratios: Floats  # (purities + 2, windows)
     work: Matrix
     votes: Records  # one
     rows: Records  # one
@@ -170,7 +169,7 @@ def make_scratch(width: int) -> Scratch:
         np.zeros(BALL, np.float32),
         np.zeros(MOST_PROBES, np.int32),
         np.zeros(QUEUE, np.int32),
-        np.zeros((len(PURITIES) + 1, len(WINDOWS))),
+        np.zeros((len(PURITIES) + 2, len(WINDOWS))),
         make_work(width),
         np.zeros(1, VOTE),
         np.zeros(1, ROW),

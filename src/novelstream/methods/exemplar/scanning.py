@@ -26,10 +26,8 @@ from novelstream.methods.exemplar.records import (
 from novelstream.neighbours import search_exactly
 from novelstream.search.compiling import bare_kernel, inlined, step
 
-FEWEST = 5  # rows in a new class, however glaring
 _TOTAL = len(WINDOWS)  # the column of the counts that holds all of a stratum's rows
-LEAST_WEIGHT = 0.01
-_WEIGHED = 500  # rows behind the mean weight
+LEAST_WEIGHT = 0.01  # so that no class's counts are empty
 _GIVE_UP = np.exp(-4.0)  # the share of the best winnings at which betting stops
 _HOPELESS = np.exp(-1.0)  # and the winnings themselves
 
@@ -71,9 +69,10 @@ def weight_of(graph: Graph, row: Record, background: float) -> float:
     embedding brings, would pass for a change in the rate of every class.
     """
     state, rows = graph.state[0], 1.0 if row.is_suspect else background
-    weight = np.exp(-graph.tuning[0].typicality * row.surprise) + LEAST_WEIGHT
-    state.weighed = min(state.weighed + rows, _WEIGHED * background)
-    state.usual_weight += (weight - state.usual_weight) * rows / (state.weighed + FEWEST)
+    tuning = graph.tuning[0]
+    weight = np.exp(-tuning.typicality * row.surprise) + LEAST_WEIGHT
+    state.weighed = min(state.weighed + rows, tuning.latest_rows * background)
+    state.usual_weight += (weight - state.usual_weight) * rows / (state.weighed + tuning.prior_rows)
     return rows * weight / state.usual_weight
 
 
@@ -134,22 +133,40 @@ def _keep_own_side(graph: Graph, found: int, own: Record, scratch: Scratch) -> i
     return kept
 
 
+@inlined
+def _fastest_growth(graph: Graph, window: int) -> float:
+    """The greatest share of its rows that any class of the warm-up surely has in a window."""
+    counts, most = graph.counts, 0.0
+    for stratum in range(FIRST_SUBCLASS_STRATUM, len(counts)):
+        if stratum < FIRST_CLASS_STRATUM or graph.classes[stratum - FIRST_CLASS_STRATUM].since < 0:
+            young = max(counts[stratum, window], 0)
+            sure = young - np.sqrt(2 * graph.tuning[0].significance * young)  # Chernoff's bound
+            most = max(most, sure / (counts[stratum, _TOTAL] + 1))
+    return most
+
+
 @step
-def scan(graph: Graph, found: int, own: Record, scratch: Scratch) -> tuple[float, int]:
+def scan(
+    graph: Graph, found: int, own: Record, is_wary: bool, scratch: Scratch
+) -> tuple[float, int]:
     """The evidence of a new class among the `found` neighbours in `scratch`, of a new row.
 
-    Also returns how many of them would be its members, and puts those in `scratch.queue`.
+    Also returns how many of them would be its members, and puts those in `scratch.queue`. A wary
+    scan allows that they were all misjudged, and are of the class that has grown fastest.
     """
     found = _keep_own_side(graph, found, own, scratch)
-    if found < FEWEST - 1:
-        return 0.0, 0
-    surprise = _surprise_of(graph, own)
     tuning, counts, ratios = graph.tuning[0], graph.counts, scratch.ratios
-    usual, ball = ratios[len(PURITIES)], scratch.queue[QUEUE - BALL :]
+    if found < tuning.fewest_rows - 1:
+        return 0.0, 0
+    surprise, ball = _surprise_of(graph, own), scratch.queue[QUEUE - BALL :]
+    usual, least = ratios[len(PURITIES)], ratios[len(PURITIES) + 1]
     for window in range(_TOTAL):
         usual[window] = (counts[ALL, window] + 0.5) / (counts[ALL, _TOTAL] + 1)
+        least[window] = usual[window] / tuning.margin
         for purity in range(len(PURITIES)):
             ratios[purity, window] = 1 / (len(PURITIES) * _TOTAL)
+    for window in range(_TOTAL if is_wary else 0):
+        least[window] = max(least[window], _fastest_growth(graph, window))
     evidence, most, best_size, best_window, size = -np.inf, 1.0, 0, 0, 0
     while size < found:
         slot = np.int64(ball[size])
@@ -158,7 +175,7 @@ def scan(graph: Graph, found: int, own: Record, scratch: Scratch) -> tuple[float
         rows = counts[row.stratum, _TOTAL] + tuning.prior_rows
         for window in range(_TOTAL):
             young = counts[row.stratum, window] + tuning.prior_rows * usual[window]
-            odds = rows / max(young, 0.5 * usual[window] * rows) if age <= WINDOWS[window] else 0.0
+            odds = rows / max(young, least[window] * rows) if age <= WINDOWS[window] else 0.0
             for purity in range(len(PURITIES)):
                 ratios[purity, window] *= 1 + PURITIES[purity] * (odds - 1)
                 winnings += ratios[purity, window]
@@ -168,8 +185,10 @@ def scan(graph: Graph, found: int, own: Record, scratch: Scratch) -> tuple[float
             break
         # A strange neighbourhood is the likelier to hold a new class.
         tilted = np.log(winnings) + tuning.tilt * (surprise / (size + 1) - 1)
-        if size >= FEWEST - 1 and tilted > max(evidence, tuning.question_evidence):
-            evidence, best_size, best_window = tilted, size, _best_window(scratch)
+        if size >= tuning.fewest_rows - 1 and tilted > evidence:
+            evidence = tilted
+            if evidence > tuning.significance:
+                best_size, best_window = size, _best_window(scratch)
     members, surprise = 0, np.float64(own.surprise)
     for place in range(size):
         slot = np.int64(ball[place])
@@ -177,9 +196,15 @@ def scan(graph: Graph, found: int, own: Record, scratch: Scratch) -> tuple[float
         if place < best_size and _is_young(graph, slot, best_window):
             scratch.queue[members] = slot
             members, surprise = members + 1, surprise + graph.rows[slot].surprise
-    if surprise < tuning.least_surprise * (members + 1):  # a known kind of row has grown commoner
-        evidence = min(evidence, tuning.question_evidence)
+    if _is_ordinary(graph, surprise / (members + 1)):
+        evidence = min(evidence, tuning.significance)
     return evidence, members
+
+
+@inlined
+def _is_ordinary(graph: Graph, mean_surprise: float) -> bool:
+    """Known rows average 1. A cluster of such is a known kind of row that has grown commoner."""
+    return mean_surprise < graph.tuning[0].margin
 
 
 @inlined
@@ -198,6 +223,7 @@ def scan_exactly(graph: Graph, scratch: Scratch) -> float:
     """The evidence around the latest row, by a search that cannot miss.
 
     The index finds new rows more surely than old ones, whose cells have changed since they came.
+    Strange rows are often misjudged, so the wary scan counts too, at odds of one in `excess`.
     """
     slot = graph.state[0].count - 1
     row = graph.rows[slot]
@@ -205,6 +231,7 @@ def scan_exactly(graph: Graph, scratch: Scratch) -> float:
         graph.embedded[:slot], graph.embedded[slot], scratch.near, scratch.squared
     )
     _tally(graph, slot, row.stratum, -row.weight)
-    evidence, _ = scan(graph, found, row, scratch)
+    plain, _ = scan(graph, found, row, np.False_, scratch)
+    wary, _ = scan(graph, found, row, np.True_, scratch)
     _tally(graph, slot, row.stratum, row.weight)
-    return evidence
+    return min(plain, wary + np.log(graph.tuning[0].excess))

@@ -4,12 +4,11 @@ import numpy as np
 
 from novelstream.arrays import Integers, Mask, Matrix
 from novelstream.methods.exemplar.memory import Memory
-from novelstream.methods.exemplar.scanning import FEWEST
 from novelstream.neighbours import along, centre, squared_distances
 
 _ROUNDS = 12  # of power iteration
 _SAMPLE = 500  # labelled rows that show how classes vary
-_HALVES = 2.8  # standard deviations between the means of the two halves of one Gaussian
+_HALVES = 2 / (np.pi / 2 - 1) ** 0.5  # standard deviations between the halves of one Gaussian
 
 
 def halves(points: Matrix, fewest: int) -> tuple[Mask, float]:
@@ -35,7 +34,10 @@ def halves(points: Matrix, fewest: int) -> tuple[Mask, float]:
 
 def leavers(memory: Memory, members: Integers, sample: Integers, side: Mask) -> Integers:
     """The members on the side of a cut through their sample that the first of them are not on."""
-    side, points = side if side[: 2 * FEWEST].mean() < 0.5 else ~side, memory.embedded
+    side, points = (
+        side if side[: 2 * memory.tuning.fewest_rows].mean() < 0.5 else ~side,
+        memory.embedded,
+    )
     centres = np.stack([points[sample[~side]].mean(axis=0), points[sample[side]].mean(axis=0)])
     return members[squared_distances(points[members], centres).argmin(axis=1) == 1]
 

@@ -13,7 +13,6 @@ from novelstream.methods.exemplar.records import (
     LINKS,
     NONE,
     QUEUE,
-    RESTLESS,
     Graph,
     Record,
     Scratch,
@@ -25,8 +24,6 @@ from novelstream.search import cells
 from novelstream.search.compiling import bare_kernel, inlined, step
 
 _WORTH_PASSING = 0.8  # a path that is not this much cheaper is not passed on
-_POLLED = 6  # neighbours whose guesses count
-_UNNOTICED = 500  # rows from a class's onset to its first label
 
 
 @step
@@ -77,17 +74,15 @@ def add_neighbours_votes(
     row.cost = direct = edge_cost(graph, np.float64(vote.gap))
     row.gap = row.unasked = row.remoteness = vote.gap
     row.request = NONE
-    spreading = graph.tuning[0].spreading
     for place in range(min(found, LINKS)):
         other, length = graph.rows[scratch.near[place]], np.sqrt(np.float64(scratch.squared[place]))
-        if spreading:
-            row.cost = min(row.cost, other.cost + edge_cost(graph, length))
+        row.cost = min(row.cost, other.cost + edge_cost(graph, length))
     for place in range(CHOICES):
         vote.votes[place] *= row.cost / direct
     for place in range(min(found, LINKS)):
         other, length = graph.rows[scratch.near[place]], np.sqrt(np.float64(scratch.squared[place]))
         if other.label < 0:
-            weight = spreading * row.cost / (other.cost + edge_cost(graph, length))
+            weight = row.cost / (other.cost + edge_cost(graph, length))
             cast(vote, np.int64(other.guess), weight, np.int64(other.source))
 
 
@@ -98,16 +93,18 @@ def favour_newcomers(graph: Graph, found: int, scratch: Scratch, row: Record) ->
     Such a class is rarer in the memory than in the stream, so its rows count for that much more.
     Where rows come in runs, all neighbours are recent, and it would overrun the older classes.
     """
-    state, vote, most = graph.state[0], scratch.votes[0], graph.tuning[0].most_favour
-    if state.runs > RESTLESS or most <= 1:
+    state, vote, tuning = graph.state[0], scratch.votes[0], graph.tuning[0]
+    if state.runs > tuning.restless:
         return False
     abstain(vote)
-    for place in range(min(found, _POLLED)):
+    for place in range(min(found, LINKS)):
         other = graph.rows[scratch.near[place]]
         since, weight = graph.classes[other.guess].since, 1 / np.sqrt(1 + place)
         if since >= 0:
-            age = graph.rows[state.count - 1].arrival - since + _UNNOTICED
-            weight *= min(max(state.count / age, 1), most)
+            age = (
+                graph.rows[state.count - 1].arrival - since + tuning.latest_rows
+            )  # it was taught late
+            weight *= min(max(state.count / age, 1), 1 + tuning.recency)
         cast(vote, np.int64(other.guess), weight, np.int64(other.source))
     code = vote.codes[0]
     if code < 0 or code == row.guess or graph.classes[code].since < 0:
@@ -154,7 +151,7 @@ def _pass_on(graph: Graph, source: int, target: int, length: float) -> bool:
         return False
     is_news, taker.gap = False, min(taker.gap, giver.gap + length)
     taker.unasked = min(taker.unasked, taker.gap)
-    if giver.cost < taker.cost and graph.tuning[0].spreading:
+    if giver.cost < taker.cost:
         cost = giver.cost + edge_cost(graph, length)
         if cost < taker.cost:
             is_news = cost < _WORTH_PASSING * taker.cost or giver.guess != taker.guess

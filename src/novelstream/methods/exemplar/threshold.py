@@ -9,9 +9,8 @@ import numpy as np
 from novelstream.methods.exemplar.records import ALERT, ANSWERED, NONE, Graph
 from novelstream.search.compiling import bare_kernel
 
-_SPENT_OVER = 5000  # rows
 # What an alert earns, by its answer. A later side of a new class earns nothing.
-_UNANSWERED, _NEW, _NOT_NEW = 0.5, 1.0, -1.5
+_UNANSWERED, _NEW, _NOT_NEW = 0.5, 1.0, -1.0
 _RESERVE = 1.0  # never spent: one class says little of how often more will come
 
 
@@ -23,6 +22,6 @@ def evidence_needed(graph: Graph, now: int) -> float:
             since = graph.classes[group.code].since if group.state == ANSWERED else NONE
             earned = _NOT_NEW if since < 0 else _NEW * (since >= group.opened)
             earned = _UNANSWERED if group.state == ALERT else earned
-            wealth += earned * np.exp((group.opened - now) / _SPENT_OVER)
-    rate = graph.state[0].alert_rate + tuning.earnings * max(wealth, 0) / _SPENT_OVER
-    return max(-np.log(rate), tuning.question_evidence)
+            wealth += earned * np.exp((group.opened - now) / tuning.recent_rows)
+    rate = graph.state[0].alert_rate + tuning.earnings * max(wealth, 0) / tuning.recent_rows
+    return max(-np.log(rate), tuning.significance)

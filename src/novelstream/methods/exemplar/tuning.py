@@ -1,48 +1,71 @@
-"""The numbers that the default method's quality was tuned with."""
+"""The numbers that the default method was tuned with."""
 
 from dataclasses import dataclass
 
+from novelstream.errors import InputError
 from novelstream.storage.state import Stored
+
+_SMALLEST_CLUSTERS = range(3, 33)  # rows; the scan sees only so many neighbours
+_POWERS = range(1, 13)  # any higher would overflow
 
 
 @dataclass(frozen=True)
 class Tuning(Stored, tag="exemplar.tuning"):
     """`python -m benchmarks.ablation DATA` shows what the rules behind them are worth.
 
-    A *spacing* is the usual distance between neighbouring labelled rows.
+    The steps' own constants are sizes, limits, grids and numerical guards. The embedding and the
+    second opinions, which can be replaced, have parameters of their own.
+
+    A *spacing* is the usual distance between neighbouring labelled rows. *Evidence* and *surprise*
+    are minus the logarithm of a p-value.
     """
 
-    # Voting and spreading
+    # Shared by several steps
+    latest_rows: int = 300  # that stand for the stream as it is now
+    recent_rows: int = 2000  # after which a label, an error or an alert counts for much less
+    fewest_rows: int = 5  # that make a cluster, or a sample
+    prior_rows: float = 2.0  # by which a class's statistics are drawn towards the whole stream's
     softening: float = 0.2  # spacings; below this, one distance is as good as another
-    recency: float = 10.0  # the extra weight of the newest label's vote
-    recent_rows: float = 2000.0  # the age at which half of that is gone
-    spreading: float = 1.0  # the weight of an unlabelled neighbour's vote
-    most_favour: float = 8.0  # the most that a neighbour of a class that began lately counts for
+    margin: float = 1.3  # the ratio within which two distances or rates count as the same
+    reach: float = 2.5  # the ratio past which two distances are of different kinds
+    excess: float = 4.0  # the ratio past which two counts are
+    apart: float = 5.0  # standard deviations between two classes; half a Gaussian gives 2.7
+    significance: float = 6.0  # the evidence that a question needs, or any test but an alert's
+    restless: float = 0.1  # the share of rows in runs or clusters that makes a stream unsteady
+
+    # Voting and spreading
+    sharpness: int = 6  # the power of squared distance by which a vote falls off
+    recency: float = 10.0  # the most that a vote gains by a new label, or a new class
     rival_weight: float = 0.4  # in novelty, of being as near to a second class as to the first
+
+    # Confidence. `python -m benchmarks.default_method DATA confidence` fits the first two.
+    trust: float = 0.73  # the weight of the vote's log-odds
+    caution: float = 0.3  # the weight against a label that is far, old, or one of a run
+    adaptation: float = 0.05  # the variance within which a stream's own labels move those weights
 
     # The scan
     suspect_share: float = 0.4  # of ordinary rows, the strangest, around which it looks
     typicality: float = 2.0  # the power of its p-value that a row weighs in its class's arrivals
-    prior_rows: float = 2.0  # by which that record is drawn towards the whole stream's
-    tilt: float = 1.25  # evidence for each unit of a neighbourhood's mean surprise
-    most_surprise: float = 10.0  # that one row can have: minus the log of its p-value
-    least_surprise: float = 1.25  # of an alert's rows on average; ordinary ones have 1
+    tilt: float = 1.4  # evidence for each unit of a neighbourhood's mean surprise
+    most_surprise: float = 10.0  # that one row can have
     earnings: float = 0.8  # false alerts that a class pays for by proving new
-    question_evidence: float = 6.0  # that makes a cluster worth a question
 
-    # Groups
+    # Groups and questions
     join_share: float = 0.2  # of a row's nearest neighbours that must be members
-    join_reach: float = 2.5  # the longest link to a member, in that member's own link lengths
-    join_excess: float = 4.0  # rows since the onset, over what the earlier rows there predict
-    apart: float = 5.0  # standard deviations between two classes; half a Gaussian gives 2.7
-
-    # Alert, or only a question?
-    margin: float = 1.4  # times as remote as the clusters of known classes that an alert must be
     glaring: float = 0.65  # typical distances between rows, past which a cluster is never drift
-    back_off: float = 4.0  # times as many rows as before, that an alert needs after a related one
-    rear_share: float = 0.6  # of a class's move that its far side must have made too, to be drift
-
-    # Asking
-    base_need: float = 0.8  # of a row whose class is in no doubt; full doubt adds 1
-    ageing: float = 0.001  # the share of its need that a row loses with each later row
     audits: float = 0.5  # the share of requests that is drawn at random, over the rate of error
+
+    def __post_init__(self) -> None:
+        if unsound := [name for name, is_sound in self.invariants().items() if not is_sound]:
+            raise InputError(f"{unsound[0]} cannot be {getattr(self, unsound[0])!r}")
+
+    def invariants(self) -> dict[str, bool]:
+        sound = {name: 0 <= value < float("inf") for name, value in vars(self).items()}
+        for name in ("latest_rows", "recent_rows", "margin", "reach", "excess"):
+            sound[name] &= getattr(self, name) >= 1
+        for name in ("prior_rows", "softening", "restless"):
+            sound[name] &= getattr(self, name) > 0
+        sound["suspect_share"] &= self.suspect_share <= 1
+        sound["fewest_rows"] = self.fewest_rows in _SMALLEST_CLUSTERS
+        sound["sharpness"] = self.sharpness in _POWERS
+        return sound

@@ -13,7 +13,6 @@ from novelstream.arrays import Integers, Matrix
 from novelstream.methods.exemplar.records import (
     CHOICES,
     NONE,
-    SHARPNESS,
     VOTE,
     VOTERS,
     Graph,
@@ -28,7 +27,6 @@ from novelstream.tables.points import Points
 
 T = TypeVar("T")
 NOBODY = np.int64(NONE)  # a literal would have each callee compiled once more
-_FEW = 4  # labelled rows; a class with fewer votes as if it had this many
 _BULK = 256  # rows; fewer are not worth sorting by cell
 _PART = 500  # rows that a thread takes at a time; the first part, which all wait for, is shorter
 
@@ -36,7 +34,8 @@ _PART = 500  # rows that a thread takes at a time; the first part, which all wai
 @inlined
 def edge_cost(graph: Graph, length: float) -> float:
     """A high power of a distance. A vote weighs its inverse."""
-    return ((length / graph.state[0].spacing) ** 2 + graph.tuning[0].softening ** 2) ** SHARPNESS
+    tuning = graph.tuning[0]
+    return ((length / graph.state[0].spacing) ** 2 + tuning.softening**2) ** tuning.sharpness
 
 
 @inlined
@@ -102,10 +101,10 @@ def count_votes(graph: Graph, scratch: Scratch, without: int, vote: Record) -> N
         rival = length if not rival and voter.label != first_code else rival
         age = (state.latest - voter.arrival) / tuning.recent_rows
         weight = least_cost / cost * (1 + tuning.recency / (1 + age * age))
-        weight *= max(_FEW / graph.classes[voter.label].labelled, 1)
+        weight *= max(tuning.fewest_rows / graph.classes[voter.label].labelled, 1)
         cast(vote, np.int64(voter.label), weight, slot)
         voters, farthest = voters + 1, length
-    vote.gap, vote.rival = gap, rival if rival else max(farthest, 0.5 * state.extent)
+    vote.gap, vote.rival = gap, rival if rival else max(farthest, tuning.glaring * state.extent)
 
 
 @step

@@ -8,7 +8,15 @@ from novelstream.methods.exemplar.gate import Gate
 from novelstream.methods.exemplar.memory import Memory, embed
 from novelstream.methods.exemplar.novelty import held_out_votes, novelty_of, surprise_of
 from novelstream.methods.exemplar.opinion import Opinion
-from novelstream.methods.exemplar.records import LINKS, NONE, SUBCLASSES, Graph, Records, Scratch
+from novelstream.methods.exemplar.records import (
+    LINKS,
+    NONE,
+    SHORTEST,
+    SUBCLASSES,
+    Graph,
+    Records,
+    Scratch,
+)
 from novelstream.methods.exemplar.scanning import LEAST_WEIGHT
 from novelstream.methods.exemplar.splitting import halves
 from novelstream.methods.exemplar.voting import take_votes
@@ -16,11 +24,8 @@ from novelstream.neighbours import nearest, squared_distances
 from novelstream.search.compiling import bare_kernel
 from novelstream.tables.points import Points
 
+_SMALLEST = 30  # rows in a subclass
 _PROBES, _SEARCHED = 300, 3000  # rows checked for being part of a cluster, and rows around them
-_CLUSTERED = 7.0  # the evidence for that
-_UNSEEN = 1.3  # a stream jumps this much farther than its short warm-up has shown
-_MOST, _SMALLEST = 0.5, 30  # the share of rows in a class that is divided, and rows in a subclass
-_RUN = 24  # rows before a row that may be of its own cluster
 
 
 def without_repeats(points: Points, classes: Integers) -> Integers:
@@ -53,12 +58,12 @@ def _rehearse(
     graph: Graph, votes: Records, opinions: Records, classes: Integers, scratch: Scratch
 ) -> None:
     row = scratch.rows[0]
-    row.group = NONE
+    row.group, row.is_requested = NONE, False
     for place in range(len(votes)):
         vote = votes[place]
         share = confidence.blend(graph, vote, opinions[place], row)
         confidence.confidence_of(graph, share, np.float64(vote.gap), row)
-        confidence.score(graph, row, classes[place], np.int64(0), 1.0, scratch.ratios[0])
+        confidence.score(graph, row, classes[place], np.int64(0), scratch.ratios[0])
 
 
 def weigh_rows(memory: Memory) -> None:
@@ -87,7 +92,7 @@ def divide(memory: Memory) -> None:
     """
     code = memory.state[0]["commonest"]
     slots = np.flatnonzero(memory.used["label"] == code)
-    if len(slots) <= _MOST * memory.state[0]["labelled"]:
+    if 2 * len(slots) <= memory.state[0]["labelled"]:
         return
     # Copies stay together, since all later ones follow the same label.
     embedded = embed(memory.embedding, memory.points.take(slots))
@@ -124,11 +129,14 @@ def find_known_clusters(memory: Memory, gate: Gate) -> float:
     gate.first_row, stands_for = -len(points), len(points) / len(probes)
     for probe in probes.tolist():
         earlier = np.flatnonzero(codes[:probe] == codes[probe])
-        if len(earlier) < 2 * _RUN:
+        if len(earlier) < 2 * SHORTEST:
             continue
         near = nearest(points[probe : probe + 1], points[earlier], LINKS)[0]
-        if -LINKS * np.log(1 - near.min() / len(earlier)) > _CLUSTERED:
-            before = points[: earlier[-_RUN]]
+        if -LINKS * np.log(1 - near.min() / len(earlier)) > memory.tuning.significance:
+            before = points[: earlier[-SHORTEST]]  # the latest may be of its own cluster
             gap = np.sqrt(squared_distances(points[probe : probe + 1], before).min())
-            gate.remember(0, _UNSEEN * float(gap / state["extent"]), stands_for, was_new=False)
+            # A stream jumps somewhat farther than its short warm-up has shown.
+            gate.remember(
+                0, memory.tuning.margin * float(gap / state["extent"]), stands_for, was_new=False
+            )
     return len(gate.answered) / len(probes)

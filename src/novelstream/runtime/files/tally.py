@@ -19,7 +19,7 @@ _MANY = 255
 Counts = NDArray[np.uint8]  # up to _MANY
 
 
-class _Table(NamedTuple):
+class _HashTable(NamedTuple):
     keys: Hashes  # 0 in a free slot
     counts: Integers
     share: int
@@ -53,7 +53,7 @@ def likeness(rows: HashFile, wanted: Mask, others: Sequence[Callable[[], HashFil
     return np.where(has_any, singles, -1)
 
 
-def _tables(file: HashFile, wanted: Mask | None = None) -> Iterator[_Table]:
+def _tables(file: HashFile, wanted: Mask | None = None) -> Iterator[_HashTable]:
     """Each is good until the next is asked for."""
     rows = len(file) if wanted is None else int(np.count_nonzero(wanted))
     shares = 1 + rows // SHARE_ROWS
@@ -61,7 +61,7 @@ def _tables(file: HashFile, wanted: Mask | None = None) -> Iterator[_Table]:
     counts = np.empty(len(keys), np.int64)
     for share in range(shares):
         keys[:] = counts[:] = 0
-        table = _Table(keys, counts, share, shares)
+        table = _HashTable(keys, counts, share, shares)
         for piece, hashes in file.pieces():
             chosen = hashes if wanted is None else hashes[wanted[piece]]
             np.add.at(counts, table.find(chosen, adds=True)[1], 1)
