@@ -12,7 +12,6 @@ from novelstream.methods.exemplar.splitting import halves
 from novelstream.methods.exemplar.tuning import Tuning
 from novelstream.neighbours import squared_distances
 
-_NAMED = 48  # members of a named group that are labelled
 _MOST_PARTS = 4
 _SMALLEST_PART = 16  # times smaller than its group
 
@@ -39,10 +38,15 @@ def settle(
 
 
 def representatives(memory: Memory, place: int) -> Integers:
-    """The members that take a group's name as their label."""
+    """The members that take a group's name as their label. The others only follow them.
+
+    A name rests on a few examples. If the group was mixed, many such labels would teach its class
+    to take all kinds of rows.
+    """
     members = memory.members(place)
     members = members[memory.rows["label"][members] < 0]
-    return members[np.linspace(0, len(members) - 1, min(len(members), _NAMED), dtype=int)]
+    count = min(max(round(len(members) ** 0.5), memory.tuning.fewest_rows), len(members))
+    return members[np.linspace(0, len(members) - 1, count, dtype=int)]
 
 
 def cut(sample: Matrix, tuning: Tuning) -> list[Mask]:

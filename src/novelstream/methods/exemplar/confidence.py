@@ -93,8 +93,6 @@ def score(graph: Graph, row: Record, code: int, now: int, gain: np.ndarray) -> N
     for which in range(len(BLENDS)):
         state.blend = which if state.errors[which] < state.errors[state.blend] else state.blend
     row.blends[0] = NONE
-    if row.is_requested:  # for its doubt, so it is no fair sample
-        return
 
     # One step of an extended Kalman filter, whose coefficients wander as the stream drifts.
     expected, variance = _logistic(state, row), 0.0
