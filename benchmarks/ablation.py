@@ -23,7 +23,7 @@ import polars as pl
 from sklearn.datasets import load_digits
 
 from benchmarks import streams
-from benchmarks.default_method import FLOOR, ROWS, default, found, heading, score, steady
+from benchmarks.default_method import FLOOR, QUIET_SEEDS, ROWS, default, heading, score, steady
 from benchmarks.published import show
 from novelstream.evaluation import make_scenario
 from novelstream.methods import exemplar
@@ -38,7 +38,8 @@ IN_ORDER = [name for name in REAL if name not in STEADY]
 SEEDS = 0, 1
 SHIFTED = "letter", "pendigits", "satellite", "tennessee"
 ATTACKS = "cicids2017", "kdd99"  # at full length
-KEEN = 10_000  # rows from one false alert to the next
+# Rows from one false alert to the next. The first gives enough alerts to count.
+INTERVALS = {"quiet": 10_000, "long quiet": 1_000_000}
 JOSTLE = 1.5
 LAYOUT = {"_TOTAL", "_COUNT", "_LABELLED", "_MOST_BUCKETS"}  # these are places, or powers of two
 
@@ -47,8 +48,11 @@ def geometric_error(scores):
     return f"{np.exp(np.log(scores['error'].clip(FLOOR).to_numpy()).mean()):.2f}"
 
 
-def alerts(scores):
-    return f"{scores['alerts'].sum():.0f}"
+def total_of(column):
+    return lambda scores: f"{scores[column].sum():.0f}"
+
+
+alerts = total_of("alerts")
 
 
 def worst(column):
@@ -76,11 +80,13 @@ MISSED = "FNR, `delayed`, recorded attacks, eight seeds, %", "attacks", "delayed
 DRIFT_ALERTS = "Alerts, `delayed`, streams in time order", "in order", "delayed", alerts
 DRIFT_FPR = "Worst FPR, `delayed`, streams in time order, %", "in order", "delayed", worst("FPR")
 ALONE_FPR = "FPR, `unlabelled`, streams in time order, %", "in order", "unlabelled", mean("FPR")
-FOUND = "Classes found, `named`, %", "steady", "named", found
+FOUND = "Classes found, `named`", "steady", "named", total_of("classes_found")
 LAG = "Rows before the alert, `named`", "steady", "named", median("rows_to_discovery")
 PURITY = "Purity of groups, `unlabelled`, %", "steady", "unlabelled", mean("purity")
 ALERTS = "Alerts, `unlabelled`", "steady", "unlabelled", alerts
 QUIET = "Alerts, `quiet`", "quiet", "quiet", alerts
+RARELY = "Alerts, `quiet`, at one in a million rows", "long quiet", "quiet", alerts
+REVIEWED = "Error, `reviewed`, steady streams, %", "steady", "reviewed", geometric_error
 SHIFT = "Alerts, when three columns shift", "shifted", "asked", alerts
 CREEP = "Alerts, when one column creeps", "creeping", "quiet", alerts
 ONE_CREEPS = "Alerts, when a column of one class creeps", "one creeping", "quiet", alerts
@@ -113,6 +119,11 @@ def _alone(graph, found, scratch, vote, row):
     add_neighbours_votes(graph, np.int64(0), scratch, vote, row)
 
 
+def _everybody(memory, place):
+    members = memory.members(place)
+    return members[memory.rows["label"][members] < 0]
+
+
 def _every_neighbour(graph, found, own, scratch):
     for place in range(found):
         scratch.queue[QUEUE - BALL + place] = scratch.near[place]
@@ -138,6 +149,7 @@ RULES = [
     ("Newer labels count for more", DRIFT_ERROR, tuned(recency=0)),
     ("A class that began lately counts for more", STEADY_ERROR, NO_FAVOUR),
     ("Some requests are drawn at random", GAP, tuned(audits=0)),
+    ("A name labels few of its group", REVIEWED, replaced("answers.representatives", _everybody)),
     ("A row between two classes is stranger", FOUND, tuned(rival_weight=0)),
     ("Strangeness is evidence", LAG, tuned(tilt=0)),
     ("Strange rows weigh less in their class's arrivals", FOUND, tuned(typicality=0)),
@@ -149,7 +161,7 @@ RULES = [
     ("A class that holds most rows has subclasses", SHARES, gives("warm_up.divide", None)),
     ("An open group is scanned by itself", ALERTS, BOTH_SIDES),
     ("An exact search confirms an alert", QUIET, gives(f"{KEEPER}._is_confirmed", True)),
-    ("It allows for misjudged rows", QUIET, NOT_WARY),
+    ("It allows for misjudged rows", RARELY, NOT_WARY),
     ("A mixed group splits", PURITY, gives("grouping.halves", (None, 0))),
     ("Clusters that began together join", ALERTS, gives(f"{KEEPER}._same_class", -1)),
     ("So do those that differ as classes vary", ALERTS, gives("grouping.differ_as_usual", False)),
@@ -204,8 +216,9 @@ def scenarios(data, kind):
         ]
     if kind == "commoner":
         return [commoner(streams.load_quiet(data, name, n, ROWS)) for name in STEADY for n in SEEDS]
-    if kind == "quiet":
-        return [streams.load_quiet(data, name, n, ROWS) for name in STEADY for n in range(6)]
+    if kind in INTERVALS:
+        seeds = range(6 if kind == "quiet" else QUIET_SEEDS)
+        return [streams.load_quiet(data, name, seed, ROWS) for name in STEADY for seed in seeds]
     if kind == "attacks":
         return [streams.load(data, name) for name in ATTACKS] * 8
     names = {"real": REAL, "steady": STEADY, "in order": IN_ORDER}[kind]
@@ -229,8 +242,8 @@ def jostle(seed):
 
 def run(data, kind, regime, **options):
     seeds = count()
-    if kind == "quiet":  # ten times the usual alerts, so that there are enough to count
-        options["false_alert_interval"] = KEEN
+    if kind in INTERVALS:
+        options["false_alert_interval"] = INTERVALS[kind]
     return score(scenarios(data, kind), regime, lambda: default(seed=next(seeds), **options))
 
 

@@ -143,7 +143,7 @@ class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         found = super().load_overload(sig, target_context)
         if found is None:
-            _say_once(logging.INFO, "Compiling, once: about half a minute.")
+            _say_once(logging.INFO, "Compiling, once: 20 to 30 seconds.")
         return found
 
     def save_overload(self, sig: Any, data: Any) -> None:

@@ -196,6 +196,22 @@ def test_a_label_spreads_along_the_cheapest_paths():
     assert rows["cost"] == pytest.approx(cheapest, rel=0.25)  # small gains are not passed on
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_name_of_a_mixed_group_does_not_take_rows_of_every_kind(seed):
+    random = np.random.default_rng(seed)
+    centres = random.normal(size=(10, 20))
+
+    def draw(count):
+        classes = random.integers(10, size=count)
+        return Points((centres[classes] + random.normal(size=(count, 20))).astype("f4")), classes
+
+    method = fitted(*draw(500), opinion=LogisticModel())
+    method.process(draw(300)[0], 0, Budget(0))
+    method.regroup({1: np.arange(0, 300, 6)})
+    method.name(1, 10)
+    assert 0 < np.mean(method.predict(draw(1000)[0]) == 10) < 0.1
+
+
 def test_trees_match_a_walk_and_fit_every_label():
     rows, classes, queries = floats(600, 5), np.arange(600) % 3, floats(50, 5, seed=1)
     method = fitted(Points(rows[:400]), classes[:400])

@@ -25,9 +25,8 @@ class Traces(Stored, tag="traffic.traces"):
 
     starts: Annotated[Integers, None]
     sizes: Annotated[Sizes, "packets"]  # positive from client to server
-    times: Annotated[
-        Matrix, "packets"
-    ]  # milliseconds since the trace began, never falling; all 0 if not recorded
+    # Milliseconds since the trace began, never falling; all 0 if not recorded.
+    times: Annotated[Matrix, "packets"]
 
     def invariants(self) -> dict[str, bool]:
         return {"starts": within(self.starts, len(self.sizes) + 1)}

@@ -26,9 +26,8 @@ class Spheres(Stored, tag="ensemble.spheres"):
     sizes: Annotated[Floats, "count"]
     classes: Annotated[Integers, "count"]  # the commonest among labelled members, else -1
     purity: Annotated[Floats, "count"]  # its share of them
-    tags: Annotated[
-        Integers, "count"
-    ]  # the holder's own: which model it is part of, or when it was last used
+    # The holder's own: which model it is part of, or when it was last used.
+    tags: Annotated[Integers, "count"]
 
     @staticmethod
     def of(points: Matrix, members: Integers, classes: Integers | int, tag: int = 0) -> "Spheres":

@@ -87,9 +87,8 @@ def score(graph: Graph, row: Record, code: int, now: int, gain: np.ndarray) -> N
     if row.blends[0] == NONE:
         return
     for which in range(len(BLENDS)):
-        state.errors[which] += (row.blends[which] != code) - state.errors[
-            which
-        ] / tuning.recent_rows
+        forgotten = state.errors[which] / tuning.recent_rows
+        state.errors[which] += (row.blends[which] != code) - forgotten
     for which in range(len(BLENDS)):
         state.blend = which if state.errors[which] < state.errors[state.blend] else state.blend
     row.blends[0] = NONE

@@ -75,12 +75,9 @@ def _departure(memory: Memory, slots: Integers, cluster: Integers, onset: int) -
     before, after = slots[max(cut - _COMPARED, 0) : cut], slots[cut:]
     if min(len(before), len(after)) < tuning.fewest_rows:
         return 0.0
-    lately = cut - slots.searchsorted(
-        onset - tuning.recent_rows
-    )  # a class that was away has not moved
-    rate = min(
-        len(before) / (onset - before[0]), lately / min(onset - before[0], tuning.recent_rows)
-    )
+    # A class that was away has not moved.
+    span, lately = onset - before[0], cut - slots.searchsorted(onset - tuning.recent_rows)
+    rate = min(len(before) / span, lately / min(span, tuning.recent_rows))
     expected = rate * (memory.count - onset)
     arrived = len(after) + len(cluster) - np.count_nonzero(among(after, cluster))
     if arrived > tuning.margin * expected + expected**0.5:

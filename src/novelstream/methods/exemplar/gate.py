@@ -80,14 +80,10 @@ class Gate(Stored, tag="exemplar.gate"):
         tuning, margin = memory.tuning, memory.tuning.margin
         alike = np.sort(sizes[(sizes > 0) & (others * margin >= remote)])
         is_glaring = remote > tuning.glaring
-        known = alike[
-            : 1 - tuning.fewest_rows if is_glaring else None
-        ].sum()  # a few make no pattern
-        new = -sizes[
-            (sizes < 0) & (others <= remote * margin) & (others * tuning.reach > remote)
-        ].sum()
-        known += _unanswered(memory, remote) * min(
-            sizes[sizes > 0].sum() / rows / tuning.restless, 1
-        )
+        known = (alike[: 1 - tuning.fewest_rows] if is_glaring else alike).sum()  # few are no rule
+        is_as_remote = (others <= remote * margin) & (others * tuning.reach > remote)
+        new = -sizes[(sizes < 0) & is_as_remote].sum()
+        unsteadiness = min(sizes[sizes > 0].sum() / rows / tuning.restless, 1)
+        known += _unanswered(memory, remote) * unsteadiness
         rate = memory.state[0]["false_alarm_rate"] * (tuning.excess if is_glaring else 1)
         return bool(known <= rate * rows + new)

@@ -217,10 +217,8 @@ class GroupKeeper:
         """A known row that happened to arrive beside a new class is far less strange than that."""
         surprises = self.memory.rows["surprise"][cluster]
         ordered = np.sort(surprises)
-        return cluster[
-            surprises
-            >= min(ordered[len(ordered) // 2] / self.memory.tuning.margin, ordered[-self.fewest])
-        ]
+        least = ordered[len(ordered) // 2] / self.memory.tuning.margin
+        return cluster[surprises >= min(least, ordered[-self.fewest])]
 
     def _grown(self, members: Integers, place: int) -> Integers:
         """The members, followed by the free rows that belong with them."""

@@ -23,9 +23,7 @@ BALL = RANKING  # neighbours that the scan may look at
 WINDOWS = np.append(24 * 1.58 ** np.arange(15), 1e9).astype(np.int64)
 SHORTEST, LONGEST = WINDOWS[[0, -2]].tolist()
 PURITIES = np.array([0.35, 0.65, 0.9])  # shares of a neighbourhood that a new class may have
-BLENDS = np.array(
-    [0.0, 0.3, 1.0, 3.0, 10.0]
-)  # weights of the second opinion, against 1 for the vote
+BLENDS = np.array([0.0, 0.3, 1.0, 3.0, 10.0])  # weights of the second opinion; the vote has 1
 FEATURES = 6  # that confidence is estimated from
 GROUPS = 256  # followed at once, answered ones included
 QUEUE = 512  # rows that one label, or one look at a group, can reach

@@ -101,9 +101,8 @@ def favour_newcomers(graph: Graph, found: int, scratch: Scratch, row: Record) ->
         other = graph.rows[scratch.near[place]]
         since, weight = graph.classes[other.guess].since, 1 / np.sqrt(1 + place)
         if since >= 0:
-            age = (
-                graph.rows[state.count - 1].arrival - since + tuning.latest_rows
-            )  # it was taught late
+            began = since - tuning.latest_rows  # it was taught late
+            age = graph.rows[state.count - 1].arrival - began
             weight *= min(max(state.count / age, 1), 1 + tuning.recency)
         cast(vote, np.int64(other.guess), weight, np.int64(other.source))
     code = vote.codes[0]

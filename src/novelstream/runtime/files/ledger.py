@@ -33,7 +33,6 @@ class Ledger:
         self._unsynced: set[str] = set()
         self._has_strays = True
         if model:
-            state.pop("ledger", None)  # a path that earlier versions kept
             self._fetch()
 
     def bookmarks(self) -> list[Bookmark]:
