@@ -67,10 +67,12 @@ def _multistream(data: Path) -> Iterator[Comparison]:
     """Labelling a target stream, adaptation included, beside an SVM that never adapts."""
     table = pl.read_parquet(data / "streams" / "letter.parquet")
     rows, labels = table.drop("label").to_numpy(), table["label"].to_numpy()
+    warm_up = rows[:800], labels[:800], rows[800:1600]
     batches = np.split(rows[1600:5600], 40)
     machine = SVC(C=10).fit(rows[:800], labels[:800])
     theirs = rate(lambda: [machine.predict(batch) for batch in batches], 4000)
     for make in (SelfTraining, MSC, Fusion):
-        model = make(window=800).fit(rows[:800], labels[:800], rows[800:1600])
+        make(window=800).fit(*warm_up).process(rows[1600:5600])  # compiles what adapting needs
+        model = make(window=800).fit(*warm_up)
         ours = rate(lambda m=model: [m.process(batch) for batch in batches], 4000, 1)
         yield Comparison(f"{make.__name__}.process", "rows", ours, "a fixed SVC's predict", theirs)
