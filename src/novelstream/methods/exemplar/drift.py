@@ -141,12 +141,15 @@ def all_have_crept(memory: Memory, cluster: Integers) -> bool:
     def gaps(queries: Matrix) -> Matrix:
         return take_votes(memory.graph, queries, memory.scratch)["gap"]
 
+    # Past this, rows are far from the labels either way, as in a flood.
+    farthest = tuning.reach * memory.state[0]["spacing"]
+    if (own := np.median(gaps(points[cluster] - shift))) >= tuning.margin * farthest:
+        return False  # spares the votes of the many recent rows
     undone = gaps(points[recent] - shift)
-    if (usual := np.median(undone)) > tuning.reach * memory.state[0]["spacing"]:
-        return False  # they are far from the labels either way, as in a flood
+    if (usual := np.median(undone)) > farthest or own >= tuning.margin * usual:
+        return False
     nearer = np.count_nonzero(undone < gaps(points[recent]))  # a sign test
-    is_real = _is_significant(memory, nearer - len(recent) / 2, len(recent) ** 0.5 / 2)
-    return is_real and bool(np.median(gaps(points[cluster] - shift)) < tuning.margin * usual)
+    return _is_significant(memory, nearer - len(recent) / 2, len(recent) ** 0.5 / 2)
 
 
 @kernel(fastmath=FAST)

@@ -193,18 +193,16 @@ class Memory(Stored, tag="exemplar.memory"):
         if np.count_nonzero(labels >= 0) >= self.capacity:
             labelled = np.flatnonzero(labels >= 0)
             is_kept[labelled] = False
-            is_kept[
-                labelled[newest_of_each(labels[labelled], int(self.capacity * KEPT_LABELS))]
-            ] = True
+            room = int(self.capacity * KEPT_LABELS)
+            is_kept[labelled[newest_of_each(labels[labelled], room)]] = True
         if len(rows) >= self.capacity + 2 * RECENT:
             is_waiting = (rows["group"] >= 0) & ((states == ALERT) | (states == DISMISSED))
             classes = FIRST_CLASS_STRATUM + 2 * rows["guess"] + (labels >= 0)
             kinds = np.where(is_waiting, rows["group"], classes)
             candidates = np.flatnonzero(is_kept[:older])
             is_kept[:older] = False
-            is_kept[
-                candidates[newest_of_each(kinds[candidates], int(self.capacity * _KEPT_ROWS))]
-            ] = True
+            room = int(self.capacity * _KEPT_ROWS)
+            is_kept[candidates[newest_of_each(kinds[candidates], room)]] = True
         return np.flatnonzero(is_kept)
 
     def rebuild(self, kept: Integers, has_moved: bool) -> Integers:

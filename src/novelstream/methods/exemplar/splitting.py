@@ -34,10 +34,8 @@ def halves(points: Matrix, fewest: int) -> tuple[Mask, float]:
 
 def leavers(memory: Memory, members: Integers, sample: Integers, side: Mask) -> Integers:
     """The members on the side of a cut through their sample that the first of them are not on."""
-    side, points = (
-        side if side[: 2 * memory.tuning.fewest_rows].mean() < 0.5 else ~side,
-        memory.embedded,
-    )
+    points, first = memory.embedded, side[: 2 * memory.tuning.fewest_rows]
+    side = side if first.mean() < 0.5 else ~side
     centres = np.stack([points[sample[~side]].mean(axis=0), points[sample[side]].mean(axis=0)])
     return members[squared_distances(points[members], centres).argmin(axis=1) == 1]
 

@@ -136,7 +136,6 @@ def find_known_clusters(memory: Memory, gate: Gate) -> float:
             before = points[: earlier[-SHORTEST]]  # the latest may be of its own cluster
             gap = np.sqrt(squared_distances(points[probe : probe + 1], before).min())
             # A stream jumps somewhat farther than its short warm-up has shown.
-            gate.remember(
-                0, memory.tuning.margin * float(gap / state["extent"]), stands_for, was_new=False
-            )
+            remote = memory.tuning.margin * float(gap / state["extent"])
+            gate.remember(0, remote, stands_for, was_new=False)
     return len(gate.answered) / len(probes)
