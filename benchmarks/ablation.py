@@ -150,7 +150,6 @@ RULES = [
     ("A class that began lately counts for more", STEADY_ERROR, NO_FAVOUR),
     ("Some requests are drawn at random", GAP, tuned(audits=0)),
     ("A name labels few of its group", REVIEWED, replaced("answers.representatives", _everybody)),
-    ("A row between two classes is stranger", FOUND, tuned(rival_weight=0)),
     ("Strangeness is evidence", LAG, tuned(tilt=0)),
     ("Strange rows weigh less in their class's arrivals", FOUND, tuned(typicality=0)),
     ("Real classes earn false alerts", FOUND, tuned(earnings=0)),

@@ -390,7 +390,7 @@ def test_a_line_that_truncation_cuts_in_two_costs_only_itself(command, form):
     assert judged() == log.keys[:19] + log.keys[20:]
 
 
-@pytest.mark.parametrize("nothing", [gzip.compress(b""), b"\xef\xbb\xbf\r\n"])
+@pytest.mark.parametrize("nothing", [gzip.compress(b"", mtime=0), b"\xef\xbb\xbf\r\n"])
 def test_a_day_without_rows_and_a_workbooks_lock_do_not_stop_a_folder(command, nothing):
     first, last = Log("logs/1.csv"), Log("logs/3.csv")
     first.write(5), last.write(5)

@@ -137,6 +137,7 @@ def search(
     cells: Cells,
     ranked: Best,
     is_wide: bool,
+    is_member: bool,
     points: Matrix,
     row: int,
     near: NDArray[np.int32],
@@ -145,14 +146,16 @@ def search(
 ) -> None:
     """Fills `near` (-1 past the last) and `squared`, nearest first. `probed[0]` is its cell.
 
-    A wide search looks for the whole neighbourhood, where a narrow one trusts a near find.
+    A wide search looks for the whole neighbourhood, where a narrow one trusts a near find. A
+    member of the cells finds itself, which says nothing of how near the others are.
     """
     best, home, seen = nothing_yet(), np.float32(0), 0
     for probe in range(MOST_PROBES):
         ranked, distance, cell = pop(ranked)
         home = home if probe else distance
+        others = pop(best)[0] if is_member else best
         # The least of the lanes' second best is about the sixth nearest.
-        radius = lanes.least(best[1]) if is_wide else lanes.least(best[0])
+        radius = lanes.least(others[1]) if is_wide else lanes.least(others[0])
         has_seen_enough = seen >= CELL // (2 - is_wide) and cells.used[0] > _FEW_CELLS
         if cell < 0 or (has_seen_enough and distance - home > _REACH * radius):
             break
@@ -179,9 +182,8 @@ def search_all(
 ) -> None:
     """A wide search around each point, into its row of `near`."""
     for row in range(len(points)):
-        search(
-            cells, rank_cells(cells, points, row), np.True_, points, row, near[row], squared, probed
-        )
+        ranked = rank_cells(cells, points, row)
+        search(cells, ranked, np.True_, np.False_, points, row, near[row], squared, probed)
 
 
 @step

@@ -67,3 +67,12 @@ def test_new_digits_are_found_by_alerts_alone():
     scores = on_digits("named")
     assert scores["classes_found"] >= 0.6 * scores["classes_due"]
     assert scores["false_alerts"] <= 0.3 * scores["alerts"]
+
+
+@pytest.mark.parametrize("width", [6, 20])
+def test_p_values_are_calibrated_straight_after_fitting(width):
+    """A labelled row that is held out must be searched for as thoroughly as a new one."""
+    detector = Detector().fit(*blobs(3000, width=width, gap=2.2))
+    p_values = detector.screen(blobs(4000, width=width, gap=2.2, seed=1)[0]).p_value
+    shares = [np.mean(p_values <= level) for level in (0.1, 0.5)]
+    assert shares == pytest.approx([0.1, 0.5], abs=0.04)

@@ -155,7 +155,7 @@ def judge(
     for place in range(start, stop):
         now, vote = first_row + place, votes[place]
         row = begin_row(graph, points, place, now, now) if is_live else scratch.rows[0]
-        novelty = novelty_of(graph, np.float64(vote.gap), np.float64(vote.rival))
+        novelty = novelty_of(graph, np.float64(vote.gap))
         # Under drift most rows are far from the labels, and only the farthest are suspects.
         row.is_suspect = min(novelty, against_recent(graph, novelty)) > state.suspicious
         found, group = np.int64(0), NOBODY
@@ -172,7 +172,7 @@ def judge(
         kind = graph.groups[group].state if group >= 0 else FREE
         gap = row.remoteness = min(_nearest_followed(graph, found, scratch), row.gap)
         if _is_followed(graph, group):
-            novelty = min(novelty, novelty_of(graph, gap, max(gap, np.float64(vote.rival))))
+            novelty = min(novelty, novelty_of(graph, gap))
         p_value = p_value_of(graph.held_out, against_recent(graph, novelty))
         is_odd = p_value <= state.false_alarm_rate or kind == DISMISSED
         answers[place, 0] = row.guess

@@ -16,18 +16,16 @@ _PAIRED = 128  # rows whose distances give the extent
 
 
 @inlined
-def raw_novelty(near: float, same: float, rival_weight: float, gap: float, rival: float) -> float:
-    """Far from the nearest labelled row, and not much nearer to it than to a rival class's."""
-    gap, rival = np.maximum(gap, same) + near, np.maximum(rival, same)
-    return np.log(gap) + rival_weight * np.log(np.minimum(gap / rival, 1))
+def raw_novelty(near: float, same: float, gap: float) -> float:
+    """The logarithm of the distance to the nearest labelled row, softened where that is small."""
+    return np.log(np.maximum(gap, same) + near)
 
 
 @step
-def novelty_of(graph: Graph, gap: float, rival: float) -> float:
+def novelty_of(graph: Graph, gap: float) -> float:
     """0 for the median labelled row, and 1 for one at the ninth decile."""
-    state, tuning = graph.state[0], graph.tuning[0]
-    near = tuning.softening * state.spacing
-    raw = raw_novelty(near, _SAME * state.jitter, tuning.rival_weight, gap, rival)
+    state = graph.state[0]
+    raw = raw_novelty(graph.tuning[0].softening * state.spacing, _SAME * state.jitter, gap)
     return (raw - state.middle) / state.spread
 
 
@@ -95,9 +93,7 @@ def measure_scales(graph: Graph, sample: Integers, even: Integers, scratch: Scra
     same, softening = _SAME * state["jitter"], tuning["softening"]
     state["spacing"] = _spacing(votes["gap"], same, state["extent"], softening)
     state["extent"] = max(state["extent"], tuning["reach"] * state["spacing"])
-    gaps, rivals = votes["gap"].astype(float), votes["rival"].astype(float)
-    near = softening * state["spacing"]
-    raw = raw_novelty.py_func(near, same, tuning["rival_weight"], gaps, rivals)
+    raw = raw_novelty.py_func(softening * state["spacing"], same, votes["gap"].astype(float))
     middle, high = np.quantile(raw, [0.5, 0.9])
     spread = np.clip(high - middle, _TIE + 1 / len(raw), np.log(tuning["reach"]))
     state["middle"], state["spread"] = middle, max(spread, _TIE)

@@ -78,7 +78,6 @@ VOTE = _record(
     votes=("f4", CHOICES),
     sources=("i4", CHOICES),  # the slot of a label behind each
     gap="f4",  # to the nearest labelled row
-    rival="f4",  # to the nearest of another class
 )
 CLASS = _record(
     labelled="f8",

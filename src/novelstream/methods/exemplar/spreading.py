@@ -31,7 +31,7 @@ def find_neighbours(graph: Graph, points: Matrix, row: int, without: int, scratc
     """Puts the nearest remembered rows, but for one slot, in `scratch`, and says how many."""
     near, squared, index = scratch.near, scratch.squared, graph.everything
     ranked = cells.rank_cells(index, points, row)
-    cells.search(index, ranked, np.True_, points, row, near, squared, scratch.probed)
+    cells.search(index, ranked, np.True_, np.False_, points, row, near, squared, scratch.probed)
     found = 0
     for place in range(len(near)):
         if near[place] >= 0 and near[place] != without:
@@ -169,7 +169,7 @@ def guess_again(graph: Graph, slots: Integers, scratch: Scratch) -> None:
     for slot in slots:
         row, found = graph.rows[slot], np.int64(0)
         vote_on(graph, graph.embedded, slot, slot, scratch, vote)
-        novelty = novelty_of(graph, np.float64(vote.gap), np.float64(vote.rival))
+        novelty = novelty_of(graph, np.float64(vote.gap))
         if novelty > graph.state[0].suspicious or row.group >= 0:
             found = find_neighbours(graph, graph.embedded, slot, slot, scratch)
         link(graph, slot, found, scratch)

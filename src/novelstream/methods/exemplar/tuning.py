@@ -36,7 +36,6 @@ class Tuning(Stored, tag="exemplar.tuning"):
     # Voting and spreading
     sharpness: int = 6  # the power of squared distance by which a vote falls off
     recency: float = 10.0  # the most that a vote gains by a new label, or a new class
-    rival_weight: float = 0.4  # in novelty, of being as near to a second class as to the first
 
     # Confidence. `python -m benchmarks.default_method DATA confidence` fits the first two.
     trust: float = 0.74  # the weight of the vote's log-odds
@@ -46,7 +45,7 @@ class Tuning(Stored, tag="exemplar.tuning"):
     # The scan
     suspect_share: float = 0.4  # of ordinary rows, the strangest, around which it looks
     typicality: float = 2.0  # the power of its p-value that a row weighs in its class's arrivals
-    tilt: float = 1.4  # evidence for each unit of a neighbourhood's mean surprise
+    tilt: float = 1.25  # evidence for each unit of a neighbourhood's mean surprise
     most_surprise: float = 10.0  # that one row can have
     earnings: float = 0.8  # false alerts that a class pays for by proving new
 

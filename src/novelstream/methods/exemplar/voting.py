@@ -72,12 +72,10 @@ def total_of(vote: Record) -> float:
 
 @step
 def find_voters(
-    graph: Graph, ranked: cells.Best, points: Matrix, row: int, scratch: Scratch
+    graph: Graph, ranked: cells.Best, is_voter: bool, points: Matrix, row: int, scratch: Scratch
 ) -> None:
-    near = scratch.near[: VOTERS + 1]
-    cells.search(
-        graph.labelled, ranked, np.False_, points, row, near, scratch.squared, scratch.probed
-    )
+    near, squared, probed = scratch.near[: VOTERS + 1], scratch.squared, scratch.probed
+    cells.search(graph.labelled, ranked, np.False_, is_voter, points, row, near, squared, probed)
 
 
 @step
@@ -86,8 +84,7 @@ def count_votes(graph: Graph, scratch: Scratch, without: int, vote: Record) -> N
     state, tuning = graph.state[0], graph.tuning[0]
     abstain(vote)
     vote.codes[0] = state.commonest
-    gap = farthest = state.extent
-    rival, voters, first_code, least_cost = 0.0, 0, NONE, 1.0
+    vote.gap, voters, least_cost = state.extent, 0, 1.0
     for place in range(VOTERS + 1):
         slot = np.int64(scratch.near[place])
         if slot < 0 or voters == VOTERS:
@@ -97,21 +94,22 @@ def count_votes(graph: Graph, scratch: Scratch, without: int, vote: Record) -> N
             continue
         cost = edge_cost(graph, length)
         if not voters:
-            gap, first_code, least_cost = length, voter.label, cost
-        rival = length if not rival and voter.label != first_code else rival
+            vote.gap, least_cost = length, cost
         age = (state.latest - voter.arrival) / tuning.recent_rows
         weight = least_cost / cost * (1 + tuning.recency / (1 + age * age))
         weight *= max(tuning.fewest_rows / graph.classes[voter.label].labelled, 1)
         cast(vote, np.int64(voter.label), weight, slot)
-        voters, farthest = voters + 1, length
-    vote.gap, vote.rival = gap, rival if rival else max(farthest, tuning.glaring * state.extent)
+        voters += 1
 
 
 @step
 def vote_on(
     graph: Graph, points: Matrix, row: int, without: int, scratch: Scratch, vote: Record
 ) -> None:
-    find_voters(graph, cells.rank_cells(graph.labelled, points, row), points, row, scratch)
+    ranked = cells.rank_cells(graph.labelled, points, row)
+    find_voters(
+        graph, ranked, without >= 0 and graph.rows[without].label >= 0, points, row, scratch
+    )
     count_votes(graph, scratch, without, vote)
 
 
@@ -147,7 +145,7 @@ def _vote_by_cell(
     for head in range(rows, len(chains)):
         row = chains[head]
         while row >= 0:
-            find_voters(graph, cells.load_ranking(rankings, row), points, row, scratch)
+            find_voters(graph, cells.load_ranking(rankings, row), np.False_, points, row, scratch)
             count_votes(graph, scratch, NOBODY, votes[row])
             row = chains[row]
 

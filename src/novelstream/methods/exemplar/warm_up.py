@@ -78,7 +78,7 @@ def _weigh(graph: Graph, votes: Records) -> None:
     tuning = graph.tuning[0]
     for slot in range(len(votes)):
         row, vote = graph.rows[slot], votes[slot]
-        row.novelty = novelty_of(graph, np.float64(vote.gap), np.float64(vote.rival))
+        row.novelty = novelty_of(graph, np.float64(vote.gap))
         row.guess = row.label if row.label >= 0 else vote.codes[0]
         row.subclass = graph.rows[slot if row.label >= 0 else max(vote.sources[0], 0)].subclass
         row.surprise = surprise_of(graph, np.float64(row.novelty), row)
