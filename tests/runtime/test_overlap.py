@@ -244,6 +244,18 @@ def test_a_block_that_ends_one_day_and_begins_the_next_amid_other_floods_is_no_o
     assert len(runs.rows) == 2400 + before + after
 
 
+@pytest.mark.parametrize("odd", [1, 5, 12])
+def test_nor_is_a_block_amid_floods_that_differ_by_a_few_rows(odd):
+    def flood(others):
+        level = pl.when(pl.col("n") < others).then(2.0).otherwise(1.0)
+        return events(100).with_columns(level=level, host=pl.lit("web"))
+
+    runs, block = Runs(""), events(300, 99)
+    runs.run(pl.concat([events(900, 1), flood(0), block, flood(0)]))
+    runs.run(pl.concat([flood(odd + 1), block, flood(0), events(900, 2)]))
+    assert len(runs.rows) == 2800 and runs.has_said("undated")
+
+
 def test_undated_lists_of_states_are_all_judged():
     table, runs = events(500), Runs("")
     for day in range(3):

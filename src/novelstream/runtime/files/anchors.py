@@ -102,15 +102,19 @@ def _grown(new: _Side, earlier: _Side) -> Mask | None:
 
 
 def _margin_fits(side: _Side, other: HashFile, step: int) -> bool:
-    """Rows before the first anchor may have no vote, but the other file must have them there."""
+    """The other file must have the rows before the first anchor there, but for a few late ones.
+
+    A row with copies may not be lacking, for two floods of one kind differ only in their lengths.
+    """
     anchor, facing = _first_anchor(side, other, step)
     with (
         closing(side.hashes.part(step)) as rows,
         closing(other.part(step)) as others,
         closing(rows.part(1, 0, anchor)) as margin,
-        closing(others.part(1, max(facing - anchor - CONVINCING, 0), facing)) as faced,
+        closing(others.part(1, max(facing - anchor, 0), facing)) as faced,
     ):
-        return int(np.count_nonzero(copies(margin, faced, uses_up=True) == 0)) < CONVINCING
+        lacking = side.votes[::step][:anchor][copies(margin, faced, uses_up=True) == 0]
+    return len(lacking) < CONVINCING and bool((lacking == -1).all())
 
 
 def _first_anchor(new: _Side, earlier: HashFile, step: int) -> tuple[int, int]:

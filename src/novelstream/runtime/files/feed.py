@@ -194,7 +194,7 @@ class FileFeed(RowFeed):
     def _read_pipe(self, path: Path) -> Iterator[Output | None]:
         if path not in self._pipes:
             self._pipes[path] = Cursor(path, self._open_typed(path))
-        yield from self._judge(cursor := self._pipes[path], lambda: None)
+        yield from self._judge(cursor := self._pipes[path], lambda: None, puts_off=lambda: False)
         if isinstance(cursor.ending, InputError):
             raise cursor.ending
 
@@ -237,7 +237,7 @@ class FileFeed(RowFeed):
         self.unsaved = True
 
     def _judge(
-        self, cursor: Cursor, note_place: Callable[[], None], puts_off: Callable[[], bool] = bool
+        self, cursor: Cursor, note_place: Callable[[], None], puts_off: Callable[[], bool]
     ) -> Iterator[Output | None]:
         stream, late, label, reader = self._stream, self.late, self._label, cursor.reader
         while len(batch := cursor.peek()):
