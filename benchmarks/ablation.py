@@ -23,7 +23,7 @@ import polars as pl
 from sklearn.datasets import load_digits
 
 from benchmarks import streams
-from benchmarks.default_method import FLOOR, QUIET_SEEDS, ROWS, default, heading, score, steady
+from benchmarks.default_method import FLOOR, ROWS, default, heading, score, steady
 from benchmarks.published import show
 from novelstream.evaluation import make_scenario
 from novelstream.methods import exemplar
@@ -37,9 +37,7 @@ STEADY = steady(REAL)
 IN_ORDER = [name for name in REAL if name not in STEADY]
 SEEDS = 0, 1
 SHIFTED = "letter", "pendigits", "satellite", "tennessee"
-ATTACKS = "cicids2017", "kdd99"  # at full length
-# Rows from one false alert to the next. The first gives enough alerts to count.
-INTERVALS = {"quiet": 10_000, "long quiet": 1_000_000}
+QUIET_INTERVAL = 10_000  # rows from one false alert to the next, which gives enough to count
 JOSTLE = 1.5
 LAYOUT = {"_TOTAL", "_COUNT", "_LABELLED", "_MOST_BUCKETS"}  # these are places, or powers of two
 
@@ -76,7 +74,6 @@ DRIFT_ERROR = (
     "delayed",
     mean("wrong"),
 )
-MISSED = "FNR, `delayed`, recorded attacks, eight seeds, %", "attacks", "delayed", mean("FNR")
 DRIFT_ALERTS = "Alerts, `delayed`, streams in time order", "in order", "delayed", alerts
 DRIFT_FPR = "Worst FPR, `delayed`, streams in time order, %", "in order", "delayed", worst("FPR")
 ALONE_FPR = "FPR, `unlabelled`, streams in time order, %", "in order", "unlabelled", mean("FPR")
@@ -85,11 +82,11 @@ LAG = "Rows before the alert, `named`", "steady", "named", median("rows_to_disco
 PURITY = "Purity of groups, `unlabelled`, %", "steady", "unlabelled", mean("purity")
 ALERTS = "Alerts, `unlabelled`", "steady", "unlabelled", alerts
 QUIET = "Alerts, `quiet`", "quiet", "quiet", alerts
-RARELY = "Alerts, `quiet`, at one in a million rows", "long quiet", "quiet", alerts
 REVIEWED = "Error, `reviewed`, steady streams, %", "steady", "reviewed", geometric_error
 SHIFT = "Alerts, when three columns shift", "shifted", "asked", alerts
 CREEP = "Alerts, when one column creeps", "creeping", "quiet", alerts
 ONE_CREEPS = "Alerts, when a column of one class creeps", "one creeping", "quiet", alerts
+FLOOD = "FNR of a flood at the front of such a class, %", "flooded", "unlabelled", mean("FNR")
 SHARES = "Alerts, when a kind of normal row grows commoner", "commoner", "quiet", alerts
 SMALL = "FPR on scikit-learn's digits, `asked`, %", "digits", "asked", mean("FPR")
 GAP = "Gap of confidence, `asked`, points", "real", "asked", mean("gap")
@@ -160,7 +157,7 @@ RULES = [
     ("A class that holds most rows has subclasses", SHARES, gives("warm_up.divide", None)),
     ("An open group is scanned by itself", ALERTS, BOTH_SIDES),
     ("An exact search confirms an alert", QUIET, gives(f"{KEEPER}._is_confirmed", True)),
-    ("It allows for misjudged rows", RARELY, NOT_WARY),
+    ("It allows for misjudged rows", SHARES, NOT_WARY),
     ("A mixed group splits", PURITY, gives("grouping.halves", (None, 0))),
     ("Clusters that began together join", ALERTS, gives(f"{KEEPER}._same_class", -1)),
     ("So do those that differ as classes vary", ALERTS, gives("grouping.differ_as_usual", False)),
@@ -171,7 +168,7 @@ RULES = [
     ("Alerts in a flood wait", DRIFT_ALERTS, gives("grouping.rows_needed", 0)),
     ("A class that moves as a whole is drift", ONE_CREEPS, gives("gate.has_drifted", False)),
     ("A group that does stays one group", ONE_CREEPS, gives("grouping.has_moved_to", False)),
-    ("Drift that outgrows its class is not", MISSED, gives("grouping.has_swollen", False)),
+    ("Drift that outgrows its class is not", FLOOD, gives("grouping.has_swollen", False)),
     ("A move of all classes is drift", SHIFT, gives("gate.all_have_moved", False)),
     ("So is a slow one", CREEP, gives("gate.all_have_crept", False)),
 ]  # fmt: skip
@@ -190,6 +187,15 @@ def creeping(scenario, column, one_class):
     ramp = (pl.int_range(pl.len()) - scenario.warm_up).clip(0) / pl.len()
     ramp *= pl.Series(scenario.labels == scenario.labels[0]) if one_class else 1
     return replace(scenario, table=table.with_columns(pl.col(name) + 8 * ramp * table[name].std()))
+
+
+def flooded(scenario):
+    """It ends in 1,000 rows of a new class, each a blend of two of its first class's latest."""
+    rows = scenario.table.filter(scenario.labels == scenario.labels[0])[-50:].to_numpy()
+    random = np.random.default_rng(0)
+    flood = pl.DataFrame(random.choice(rows, (2, 1000)).mean(axis=0), scenario.table.columns)
+    table = pl.concat([scenario.table, flood], how="vertical_relaxed")
+    return replace(scenario, table=table, labels=np.append(scenario.labels, ["flood"] * 1000))
 
 
 def commoner(scenario):
@@ -213,13 +219,12 @@ def scenarios(data, kind):
             for name in SHIFTED
             for seed in range(4)
         ]
+    if kind == "flooded":
+        return [flooded(each) for each in scenarios(data, "one creeping")]
     if kind == "commoner":
         return [commoner(streams.load_quiet(data, name, n, ROWS)) for name in STEADY for n in SEEDS]
-    if kind in INTERVALS:
-        seeds = range(6 if kind == "quiet" else QUIET_SEEDS)
-        return [streams.load_quiet(data, name, seed, ROWS) for name in STEADY for seed in seeds]
-    if kind == "attacks":
-        return [streams.load(data, name) for name in ATTACKS] * 8
+    if kind == "quiet":
+        return [streams.load_quiet(data, name, seed, ROWS) for name in STEADY for seed in range(6)]
     names = {"real": REAL, "steady": STEADY, "in order": IN_ORDER}[kind]
     seeds = range(4) if kind == "steady" else SEEDS
     return [streams.load(data, name, seed, ROWS) for name in names for seed in seeds]
@@ -241,8 +246,8 @@ def jostle(seed):
 
 def run(data, kind, regime, **options):
     seeds = count()
-    if kind in INTERVALS:
-        options["false_alert_interval"] = INTERVALS[kind]
+    if kind == "quiet":
+        options["false_alert_interval"] = QUIET_INTERVAL
     return score(scenarios(data, kind), regime, lambda: default(seed=next(seeds), **options))
 
 

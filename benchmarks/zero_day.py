@@ -18,6 +18,7 @@ from novelstream.io.readers import read_table
 from novelstream.verdicts import NovelClass
 
 ADFA_TRAINING = 833
+SEEDS = range(5)  # one early alert, raised or missed, can double what a run finds
 CLEAN_PACKETS = 4600  # at the start of the capture with the fake command
 
 
@@ -136,7 +137,7 @@ def nsl_kdd(data: Path) -> None:
         line(f"Seed {seed}", *counts, *(f"{rate:.1f}" for rate in rates))
 
 
-def dns_sites(data: Path, sites: int = 40) -> Scenario:
+def dns_sites(data: Path, sites: int = 40) -> list[Scenario]:
     """BIND counts of one device's encrypted DNS, with half the sites held back."""
     path = data / "traces" / "doh_drift.parquet"
     traces, index = read_traces(path)
@@ -144,7 +145,13 @@ def dns_sites(data: Path, sites: int = 40) -> Scenario:
     kept = ((setups == "RPI") & (index["label"] < sites)).to_numpy()
     counts = Bind(size_step=1).counts(traces[kept])
     counts = counts[:, np.unique(counts.indices)]
-    return make_scenario(counts, index["label"].filter(kept), shuffle=True, hold_back=0.5)
+    labels = index["label"].filter(kept)
+    return [make_scenario(counts, labels, seed=n, shuffle=True, hold_back=0.5) for n in SEEDS]
+
+
+def mean_rates(settings: dict, scenarios: list[Scenario]) -> str:
+    runs = [measure(replay(Detector(**settings), each, "delayed")) for each in scenarios]
+    return " / ".join(f"{np.mean([run[k] for run in runs]):.1f}" for k in ("FPR", "FNR", "ERR"))
 
 
 def published(data: Path) -> None:
@@ -153,11 +160,10 @@ def published(data: Path) -> None:
         "DXMiner + autoencoder": {"method": "dxminer", "embedding": "autoencoder"},
         "Default": {},
     }
-    scenarios = streams.load(data, "adfa_ld"), dns_sites(data)
+    columns = [streams.load(data, "adfa_ld", seed) for seed in SEEDS], dns_sites(data)
     heading("FPR / FNR / ERR, %", "System-call n-grams", "BIND counts")
     for name, settings in players.items():
-        found = (measure(replay(Detector(**settings), each, "delayed")) for each in scenarios)
-        line(name, *(" / ".join(f"{of[k]:.1f}" for k in ("FPR", "FNR", "ERR")) for of in found))
+        line(name, *(mean_rates(settings, scenarios) for scenarios in columns))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from novelstream.search import cells
 from novelstream.search.index import Index
@@ -18,6 +19,22 @@ def test_far_rows_hide_no_others_and_are_found(every):
     rebuilt = Index(points, rows, index.homes(len(points)), False, 0, indexed(points))
     for each in (index, rebuilt):
         assert np.mean(each.search(points, 1)[:, 0] == rows) > 0.995
+
+
+@pytest.mark.parametrize("columns", [4, 20])
+def test_its_own_row_has_the_neighbours_that_a_new_one_would(columns):
+    points = np.random.default_rng(0).normal(size=(6000, columns)).astype(np.float32)
+    rows, gaps = np.arange(300), cdist(points[:300], points)
+    gaps[rows, rows] = np.inf
+    own = indexed(points).search(points[:300], 1, rows)[:, 0] == gaps.argmin(axis=1)
+    new = indexed(points[300:]).search(points[:300], 1)[:, 0] == gaps[:, 300:].argmin(axis=1)
+    assert own.mean() > new.mean() - 0.02 > 0.9
+
+
+def test_a_row_is_left_out_among_its_copies():
+    points, rows = np.ones((40, 4), np.float32), np.arange(40)
+    near = indexed(points).search(points, 8, rows)
+    assert (near >= 0).all() and (near != rows[:, None]).all()
 
 
 def test_it_has_room_when_every_split_would_be_uneven():

@@ -37,8 +37,8 @@ class NeighbourGraph:
         rows = np.arange(len(points))
         self._index = Index(self.embedded, rows, np.zeros_like(rows), has_moved=True, room=0)
         by_cell = np.argsort(self._index.homes(len(points)))  # so that cells stay in the cache
-        near = self._index.search(self.embedded[by_cell], _NEIGHBOURS + 1)
-        self.links = _weighted(near[np.argsort(by_cell), 1:])
+        near = self._index.search(self.embedded[by_cell], _NEIGHBOURS, by_cell)
+        self.links = _weighted(near[np.argsort(by_cell)])
 
     def vote(self, groups: Integers, others: Points) -> Integers:
         """For each of some other rows, the group of most of its neighbours, or NO_GROUP."""

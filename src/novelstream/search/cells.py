@@ -132,30 +132,35 @@ def load_ranking(rankings: Matrix, row: int) -> Best:
     )
 
 
+@inlined
+def _member(cells: Cells, probed: NDArray[np.int32], tag: int) -> int:
+    return cells.members[probed[tag // CELL] * CELL + tag % CELL] if tag >= 0 else -1
+
+
 @step
 def search(
     cells: Cells,
     ranked: Best,
     is_wide: bool,
-    is_member: bool,
     points: Matrix,
     row: int,
+    without: int,
     near: NDArray[np.int32],
     squared: NDArray[np.float32],
     probed: NDArray[np.int32],
 ) -> None:
     """Fills `near` (-1 past the last) and `squared`, nearest first. `probed[0]` is its cell.
 
-    A wide search looks for the whole neighbourhood, where a narrow one trusts a near find. A
-    member of the cells finds itself, which says nothing of how near the others are.
+    A wide search looks for the whole neighbourhood, where a narrow one trusts a near find.
+    `without` is the member that the point itself is, or -1. It is left out, and does not end the
+    search early.
     """
     best, home, seen = nothing_yet(), np.float32(0), 0
     for probe in range(MOST_PROBES):
         ranked, distance, cell = pop(ranked)
         home = home if probe else distance
-        others = pop(best)[0] if is_member else best
         # The least of the lanes' second best is about the sixth nearest.
-        radius = lanes.least(others[1]) if is_wide else lanes.least(others[0])
+        radius = lanes.least(best[1]) if is_wide else lanes.least(best[0])
         has_seen_enough = seen >= CELL // (2 - is_wide) and cells.used[0] > _FEW_CELLS
         if cell < 0 or (has_seen_enough and distance - home > _REACH * radius):
             break
@@ -165,17 +170,21 @@ def search(
         best = scan(
             best, cells.blocks, start, np.int64(cells.sizes[cell]), points, row, probe * CELL
         )
+        if without >= 0:
+            others, _, tag = pop(best)
+            best = others if _member(cells, probed, tag) == without else best
     for place in range(len(near)):
-        best, distance, found = pop(best)
-        squared[place], near[place] = distance, -1
-        if found >= 0:
-            near[place] = cells.members[probed[found // CELL] * CELL + found % CELL]
+        best, distance, tag = pop(best)
+        if without >= 0 and _member(cells, probed, tag) == without:  # a copy of it came first
+            best, distance, tag = pop(best)
+        squared[place], near[place] = distance, _member(cells, probed, tag)
 
 
 @bare_kernel
 def search_all(
     cells: Cells,
     points: Matrix,
+    without: Integers,
     near: NDArray[np.int32],
     squared: NDArray[np.float32],
     probed: NDArray[np.int32],
@@ -183,7 +192,7 @@ def search_all(
     """A wide search around each point, into its row of `near`."""
     for row in range(len(points)):
         ranked = rank_cells(cells, points, row)
-        search(cells, ranked, np.True_, np.False_, points, row, near[row], squared, probed)
+        search(cells, ranked, np.True_, points, row, without[row], near[row], squared, probed)
 
 
 @step

@@ -93,11 +93,15 @@ class Index(Stored, tag="search.index"):
         found[self.members[is_used.ravel()]] = np.repeat(np.arange(len(self.sizes)), self.sizes)
         return found
 
-    def search(self, points: Matrix, count: int) -> NDArray[np.int32]:
-        """About the `count` nearest of its rows to each point, nearest first; -1 if too few."""
+    def search(self, points: Matrix, count: int, own: Integers | None = None) -> NDArray[np.int32]:
+        """About the `count` nearest of its rows to each point, nearest first; -1 if too few.
+
+        If the points are its `own` rows, none finds itself.
+        """
+        without = np.full(len(points), -1) if own is None else own
         near = np.empty((len(points), count), np.int32)
         scratch = np.empty(count, np.float32), np.empty(cells.MOST_PROBES, np.int32)
-        cells.search_all(self.cells, points, near, *scratch)
+        cells.search_all(self.cells, points, without, near, *scratch)
         return near
 
     def sample(self, count: int) -> Integers:

@@ -62,7 +62,8 @@ def grow(
     """
     done = waiting = 0
     while done < count:
-        found = find_neighbours(graph, graph.embedded, np.int64(joined[done]), NONE, scratch)
+        member = np.int64(joined[done])
+        found = find_neighbours(graph, graph.embedded, member, member, scratch)
         first = waiting
         for place in range(min(found, 2 * LINKS)):
             slot = scratch.near[place]

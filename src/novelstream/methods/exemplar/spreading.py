@@ -31,12 +31,10 @@ def find_neighbours(graph: Graph, points: Matrix, row: int, without: int, scratc
     """Puts the nearest remembered rows, but for one slot, in `scratch`, and says how many."""
     near, squared, index = scratch.near, scratch.squared, graph.everything
     ranked = cells.rank_cells(index, points, row)
-    cells.search(index, ranked, np.True_, np.False_, points, row, near, squared, scratch.probed)
-    found = 0
-    for place in range(len(near)):
-        if near[place] >= 0 and near[place] != without:
-            near[found], squared[found] = near[place], squared[place]
-            found += 1
+    cells.search(index, ranked, np.True_, points, row, without, near, squared, scratch.probed)
+    found = len(near)
+    while found and near[found - 1] < 0:
+        found -= 1
     return found
 
 

@@ -39,7 +39,7 @@ class Tuning(Stored, tag="exemplar.tuning"):
 
     # Confidence. `python -m benchmarks.default_method DATA confidence` fits the first two.
     trust: float = 0.74  # the weight of the vote's log-odds
-    caution: float = 0.3  # the weight against a label that is far, old, or one of a run
+    caution: float = 0.29  # the weight against a label that is far, old, or one of a run
     adaptation: float = 0.05  # the variance within which a stream's own labels move those weights
 
     # The scan

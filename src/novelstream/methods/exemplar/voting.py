@@ -72,15 +72,15 @@ def total_of(vote: Record) -> float:
 
 @step
 def find_voters(
-    graph: Graph, ranked: cells.Best, is_voter: bool, points: Matrix, row: int, scratch: Scratch
+    graph: Graph, ranked: cells.Best, points: Matrix, row: int, without: int, scratch: Scratch
 ) -> None:
     near, squared, probed = scratch.near[: VOTERS + 1], scratch.squared, scratch.probed
-    cells.search(graph.labelled, ranked, np.False_, is_voter, points, row, near, squared, probed)
+    cells.search(graph.labelled, ranked, np.False_, points, row, without, near, squared, probed)
 
 
 @step
-def count_votes(graph: Graph, scratch: Scratch, without: int, vote: Record) -> None:
-    """Fills `vote` from the voters in `scratch`, leaving out the slot `without`."""
+def count_votes(graph: Graph, scratch: Scratch, vote: Record) -> None:
+    """Fills `vote` from the voters in `scratch`."""
     state, tuning = graph.state[0], graph.tuning[0]
     abstain(vote)
     vote.codes[0] = state.commonest
@@ -90,7 +90,7 @@ def count_votes(graph: Graph, scratch: Scratch, without: int, vote: Record) -> N
         if slot < 0 or voters == VOTERS:
             break
         voter, length = graph.rows[slot], np.sqrt(np.float64(scratch.squared[place]))
-        if slot == without or voter.label < 0:
+        if voter.label < 0:
             continue
         cost = edge_cost(graph, length)
         if not voters:
@@ -106,11 +106,8 @@ def count_votes(graph: Graph, scratch: Scratch, without: int, vote: Record) -> N
 def vote_on(
     graph: Graph, points: Matrix, row: int, without: int, scratch: Scratch, vote: Record
 ) -> None:
-    ranked = cells.rank_cells(graph.labelled, points, row)
-    find_voters(
-        graph, ranked, without >= 0 and graph.rows[without].label >= 0, points, row, scratch
-    )
-    count_votes(graph, scratch, without, vote)
+    find_voters(graph, cells.rank_cells(graph.labelled, points, row), points, row, without, scratch)
+    count_votes(graph, scratch, vote)
 
 
 @direct
@@ -145,8 +142,8 @@ def _vote_by_cell(
     for head in range(rows, len(chains)):
         row = chains[head]
         while row >= 0:
-            find_voters(graph, cells.load_ranking(rankings, row), np.False_, points, row, scratch)
-            count_votes(graph, scratch, NOBODY, votes[row])
+            find_voters(graph, cells.load_ranking(rankings, row), points, row, NOBODY, scratch)
+            count_votes(graph, scratch, votes[row])
             row = chains[row]
 
 
