@@ -6,6 +6,7 @@
 import faulthandler
 import io
 import json
+import os
 import random
 import resource
 import sys
@@ -125,6 +126,8 @@ def load_model(path, rng):
 
 def main(target, rounds, seed=0):
     attempt, refused = {"inputs": read_input, "models": load_model}[target], 0
+    # Polars keeps address space up to the cap, and hangs if a panic's backtrace then needs more.
+    os.environ["RUST_BACKTRACE"] = "0"
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     with TemporaryDirectory() as folder:
         path = Path(folder, "input")
