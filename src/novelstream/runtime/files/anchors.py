@@ -104,7 +104,7 @@ def _grown(new: _Side, earlier: _Side) -> Mask | None:
 def _margin_fits(side: _Side, other: HashFile, step: int) -> bool:
     """The other file must have the rows before the first anchor there, but for a few late ones.
 
-    A row with copies may not be lacking, for two floods of one kind differ only in their lengths.
+    Only unique rows pass for late: two days' floods often differ by just a few duplicates.
     """
     anchor, facing = _first_anchor(side, other, step)
     with (
